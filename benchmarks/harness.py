@@ -1,0 +1,84 @@
+"""What every benchmark shares: finding networks, timing, and printing ratios to peers."""
+
+import gzip
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+NETWORKS = Path(os.environ.get("LEANBN_NETWORKS", Path(__file__).parents[2] / "shared/networks"))
+
+
+class Result(NamedTuple):
+    """One job done by leanbn and by its fastest peer, in the same run."""
+
+    job: str
+    case: str
+    seconds: float
+    peer: str = ""
+    peer_seconds: float | None = None
+    note: str = ""  # how far the answers differ, peak memory, and the like
+
+    @property
+    def ratio(self):
+        return None if self.peer_seconds is None else self.peer_seconds / self.seconds
+
+
+def network_path(name):
+    path = NETWORKS / f"{name}.bif.gz"
+    if not path.exists():
+        raise SystemExit(
+            f"{path} is missing. Set LEANBN_NETWORKS to a folder of NAME.bif.gz files."
+        )
+    return path
+
+
+def network_names():
+    return sorted(path.name.removesuffix(".bif.gz") for path in NETWORKS.glob("*.bif.gz"))
+
+
+def load_in_pyagrum(name):
+    import pyagrum
+
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, f"{name}.bif")
+        plain.write_bytes(gzip.decompress(network_path(name).read_bytes()))
+        return pyagrum.loadBN(str(plain))
+
+
+def timed(function, budget=1.0, most=200):
+    """The median seconds of repeated calls within a budget, and the last call's result."""
+    seconds = []
+    while not seconds or (sum(seconds) < budget and len(seconds) < most):
+        start = time.perf_counter()
+        result = function()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def print_results(results):
+    """Print results as a Markdown table as they come, then each job's geometric mean ratio."""
+    print("| job | case | leanbn | peer | peer's time | ratio | note |\n" + "|---" * 7 + "|")
+    ratios = {}
+    for each in results:
+        against = ["", "", ""]
+        if each.ratio is not None:
+            ratios.setdefault(each.job, []).append(each.ratio)
+            against = [each.peer, duration(each.peer_seconds), f"{each.ratio:.1f}×"]
+        cells = [each.job, each.case, duration(each.seconds), *against, each.note]
+        print("| " + " | ".join(cells) + " |", flush=True)
+    print()
+    for job, values in ratios.items():
+        print(
+            f"{job}: {statistics.geometric_mean(values):.1f}× in geometric mean, "
+            f"{min(values):.1f}× at worst"
+        )

@@ -1,0 +1,5 @@
+"""`python -m leanbn`."""
+
+from leanbn.cli.main import main
+
+raise SystemExit(main())

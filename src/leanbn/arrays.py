@@ -1,0 +1,28 @@
+"""Array type aliases, and read-only arrays."""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from leanbn.errors import ModelError
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+# State indices of cases, a row per case and a column per variable, with MISSING where unobserved.
+Codes: TypeAlias = NDArray[np.int32]
+
+MISSING = -1
+
+
+def frozen_floats(values: ArrayLike) -> Floats:
+    """A read-only copy, so that the caller's later edits cannot reach it."""
+    try:
+        own = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ModelError(f"expected numbers in rows of equal length ({error})") from None
+    own.flags.writeable = False
+    return own

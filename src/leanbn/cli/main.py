@@ -1,0 +1,77 @@
+"""Find the command, run it, and turn a refusal into one message and an exit status.
+
+Each command is a module with `add_arguments(parser)` and `run(arguments)`. Only the chosen one is
+imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from leanbn.errors import LeanbnError
+
+COMMANDS = {
+    "info": "describe a network",
+    "convert": "save a network in another format",
+    "compress": "replace tables by small models, and show how far the answers move",
+    "audit": "measure how far two networks' answers differ",
+    "query": "compute posterior probabilities",
+    "predict": "score a file of cases",
+    "explain": "show which findings moved a target, and what to observe next",
+    "sample": "draw cases from a network",
+    "learn": "fit a network's parameters to cases",
+}
+REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    arguments = _parse(list(sys.argv[1:] if words is None else words))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _say(f"warning: {message}")
+            arguments.run(arguments)
+        sys.stdout.flush()
+    except LeanbnError as error:
+        _say(f"error: {error}")
+        return REFUSED
+    except KeyboardInterrupt:
+        _say("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would flush again
+        return PIPE_CLOSED
+    return 0
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    if not words or words[0] not in COMMANDS:
+        overview = argparse.ArgumentParser(
+            prog="leanbn", description="Bayesian networks with small causal models."
+        )
+        overview.add_argument("--version", action="store_true", help="show the version")
+        commands = overview.add_subparsers(metavar="COMMAND")
+        for name, summary in COMMANDS.items():
+            commands.add_parser(name, help=summary)
+        if overview.parse_args(words).version:
+            from importlib.metadata import version
+
+            print(f"leanbn {version('leanbn')}")
+            overview.exit()
+        overview.exit(2, overview.format_help())
+    parser = argparse.ArgumentParser(prog=f"leanbn {words[0]}", description=COMMANDS[words[0]])
+    command = importlib.import_module(f"leanbn.cli.{words[0]}")
+    command.add_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.set_defaults(run=command.run)
+    return parser.parse_intermixed_args(words[1:])
+
+
+def _say(message: str) -> None:
+    from leanbn.labels import printable
+
+    print("leanbn:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)

@@ -1,0 +1,84 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from leanbn.errors import UsageError
+from leanbn.labels import state_index
+from leanbn.network import Network
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+SCHEDULER_TIMEOUT_SECONDS = 10
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
+
+
+def add_evidence(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-e",
+        "--evidence",
+        action="append",
+        default=[],
+        metavar="VAR=STATE",
+        help="a finding; VAR=A,B allows several states, and VAR=A:4,B:1 is a likelihood",
+    )
+
+
+def parse_evidence(net: Network, findings: Sequence[str]) -> dict[str, Any]:
+    """Evidence from -e arguments. Names that hold '=', ',' or ':' are taken whole."""
+    evidence: dict[str, Any] = {}
+    for finding in findings:
+        cuts = [i for i, char in enumerate(finding) if char == "="]
+        if not cuts:
+            raise UsageError(f"the finding {finding!r} has no '='. Write it as VAR=STATE.")
+        cut = next((i for i in cuts if finding[:i].strip() in net), cuts[0])
+        variable = finding[:cut] if finding[:cut] in net else finding[:cut].strip()
+        value = _parse_value(variable, net.states(variable), finding[cut + 1 :])
+        if evidence.setdefault(variable, value) != value:
+            raise UsageError(f"{variable} has two findings. To allow both, write {variable}=A,B.")
+    return evidence
+
+
+def _parse_value(variable: str, states: Sequence[str], text: str) -> Any:
+    parts = text.split(",")
+    try:
+        return states[state_index(variable, states, text)]
+    except UsageError:
+        if len(parts) == 1 and ":" not in text:
+            raise
+    if any(part.strip() in states or ":" not in part for part in parts):
+        return [states[state_index(variable, states, part)] for part in parts]
+    weights = dict(part.rsplit(":", 1) for part in parts)
+    if len(weights) < len(parts):
+        raise UsageError(f"the likelihood of {variable} names a state twice")
+    return weights
+
+
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
+
+
+@contextlib.contextmanager
+def open_executor(address: str | None) -> Iterator[Executor | None]:
+    """The executor of a Dask scheduler, or None to stay on this machine."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: install leanbn with its 'dask' extra") from None
+    try:
+        client = Client(address, timeout=SCHEDULER_TIMEOUT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)

@@ -1,0 +1,161 @@
+"""Lazy Numba kernels that run as plain Python until the work is worth loading Numba.
+
+    @routine
+    def square(x): ...            # callable from kernels, in this file or another
+
+    @kernel
+    def total(values): ...
+
+    total.sized(len(values))(values)   # the argument estimates the inner-loop steps
+
+Kernels release the GIL and must give the same results compiled and uncompiled.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import types
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+Mode = Literal["auto", "compiled", "uncompiled"]
+
+# About a fifth of a second of interpreted loops, against about a second to load Numba.
+INTERPRETED_STEPS = 400_000
+COMPILING_NOTICE = "leanbn: compiling kernels for this machine; later runs reuse them."
+
+_options: dict[Callable[..., Any], dict[str, Any]] = {}
+_dispatchers: dict[Callable[..., Any], Any] = {}
+_lock = threading.RLock()
+_mode = os.environ.get("LEANBN_KERNELS", "auto")
+_steps_so_far = 0.0
+
+
+def routine(function: F) -> F:
+    """Mark a function that kernels may call. Python callers get it unchanged."""
+    _options.setdefault(function, {})
+    return function
+
+
+def inline(function: F) -> F:
+    """A routine pasted into its callers: for a few lines in a hot loop. It slows compiling."""
+    _options.setdefault(function, {})["inline"] = "always"
+    return function
+
+
+def reassociating(function: F) -> F:
+    """Let sums be reordered and fused, so that they vectorise. Inf and NaN keep their meaning."""
+    _options.setdefault(function, {})["fastmath"] = {"reassoc", "contract"}
+    return function
+
+
+class Kernel(Generic[P, R]):
+    """An entry point from Python into compiled code."""
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self.function = routine(function)
+        self._compiled: Callable[P, R] | None = None
+
+    def sized(self, steps: float) -> Callable[P, R]:
+        """The function to call for a job of about this many inner-loop steps."""
+        global _steps_so_far
+        _steps_so_far += steps
+        if _mode == "uncompiled" or (_mode != "compiled" and _steps_so_far < INTERPRETED_STEPS):
+            return self._uncompiled
+        if self._compiled is None:
+            with _lock:
+                self._compiled = _dispatcher(self.function, entry=True)
+        return self._compiled
+
+    def _uncompiled(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        with np.errstate(all="ignore"):  # compiled code wraps and overflows without a word
+            return self.function(*args, **kwargs)
+
+
+def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """Make a function a `Kernel`."""
+    return Kernel(function)
+
+
+@contextlib.contextmanager
+def kernel_mode(mode: Mode) -> Iterator[None]:
+    """Force every kernel to run one way, as the LEANBN_KERNELS variable does for a process."""
+    global _mode
+    before, _mode = _mode, mode
+    try:
+        yield
+    finally:
+        _mode = before
+
+
+def _callees(function: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    found = {}
+    for name in function.__code__.co_names:
+        value = function.__globals__.get(name)
+        if isinstance(value, Kernel):
+            value = value.function
+        if isinstance(value, types.FunctionType) and value in _options and value is not function:
+            found[name] = value
+    return cast("dict[str, Callable[..., Any]]", found)
+
+
+def _source_files(function: Callable[..., Any]) -> set[str]:
+    return {function.__code__.co_filename}.union(*map(_source_files, _callees(function).values()))
+
+
+def _dispatcher(function: Callable[..., Any], *, entry: bool) -> Any:
+    """Numba's form of a function, seeing the compiled forms of the routines it calls."""
+    import numba
+
+    if not entry and function in _dispatchers:
+        return _dispatchers[function]
+    _announce_compiling()
+    callees = {name: _dispatcher(each, entry=False) for name, each in _callees(function).items()}
+    twin = types.FunctionType(function.__code__, function.__globals__ | callees, function.__name__)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | _options[function]
+    if not entry:
+        _dispatchers[function] = numba.njit(no_cpython_wrapper=True, **options)(twin)
+        return _dispatchers[function]
+    # Numba's cache watches only the kernel's own file, so its name carries the others.
+    sources = b"".join(Path(file).read_bytes() for file in sorted(_source_files(function)))
+    twin.__qualname__ = f"{function.__name__}_{zlib.crc32(sources):08x}"
+    dispatcher = numba.njit(**options)(twin)
+    with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+_listening = False
+
+
+def _announce_compiling() -> None:
+    """Arrange for one notice when one of our kernels misses the cache."""
+    global _listening
+    if _listening:
+        return
+    _listening = True
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        announced = False
+
+        def on_start(self, started: Any) -> None:
+            module = started.data["dispatcher"].py_func.__module__ or ""
+            if module.startswith("leanbn.") and not self.announced:
+                self.announced = True
+                print(COMPILING_NOTICE, file=sys.stderr, flush=True)
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())

@@ -1,0 +1,89 @@
+"""The few kinds of step that every local model is made of.
+
+A factorisation is a small directed network. Its variables are numbered: the node's parents first,
+then the node, then hidden variables. Each step draws one variable, its `output`, from earlier
+ones, and the last step draws the node. Engines, samplers and learners know these steps, and no
+model family.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from leanbn.arrays import Floats, Ints
+
+
+class Factor(NamedTuple):
+    """A conditional table. The axes of `values` are the inputs, then the output."""
+
+    inputs: tuple[int, ...]
+    output: int
+    values: Floats
+
+
+class Lookup(NamedTuple):
+    """A function: the output is `states[input states]`."""
+
+    inputs: tuple[int, ...]
+    output: int
+    states: Ints
+
+
+class MaxGate(NamedTuple):
+    """Each input draws a level, independently, and the highest level decides the output.
+
+    Input i in state s draws from `draws[i][s]`, and `start` is one more draw that needs no input.
+    The output is `outcome[highest level]`. The inputs may be folded in any order.
+    """
+
+    inputs: tuple[int, ...]
+    output: int
+    draws: tuple[Floats, ...]
+    start: Floats
+    outcome: Ints
+
+
+class Softmax(NamedTuple):
+    """The output is drawn in proportion to `exp(bias + Σ weights[i][state of input i])`.
+
+    It gives rows cheaply, but has no small factors.
+    """
+
+    inputs: tuple[int, ...]
+    output: int
+    weights: tuple[Floats, ...]
+    bias: Floats
+
+
+Step: TypeAlias = Factor | Lookup | MaxGate | Softmax
+
+
+class Factorisation(NamedTuple):
+    """Steps whose product, summed over the hidden variables, is a model's table."""
+
+    sizes: tuple[int, ...]  # of the parents, the node and the hidden variables
+    steps: tuple[Step, ...]
+
+
+def highest_of(first: Floats, second: Floats) -> Floats:
+    """The distribution of the higher of two independent levels, along the last axis.
+
+    It uses sums and products alone, so that rare levels keep their relative precision.
+    """
+    highest = first * np.cumsum(second, axis=-1)
+    highest[..., 1:] += second[..., 1:] * np.cumsum(first[..., :-1], axis=-1)
+    return highest
+
+
+def link_tables(draws: Floats) -> Floats:
+    """One input of a gate as a table: [level so far, state of the input, level after it]."""
+    levels = draws.shape[-1]
+    return highest_of(np.eye(levels)[:, None, :], draws[None, :, :])
+
+
+def axis_views(sizes: Sequence[int]) -> list[Ints]:
+    """Each variable's states along an axis of its own, so that they broadcast to a whole table."""
+    return list(np.indices(tuple(sizes), dtype=np.int64, sparse=True))

@@ -1,0 +1,77 @@
+"""Match what people type to the names of variables and states."""
+
+from __future__ import annotations
+
+import decimal
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from leanbn.errors import UnknownName
+
+LISTED_NAMES = 8
+
+
+def find_label(value: object, labels: Sequence[str]) -> int | None:
+    """The position of the label that a value means, or None unless just one fits.
+
+    An exact match wins. Then letter case and surrounding spaces are set aside, then the spelling
+    of a number (1.0 for "1"). True finds "TRUE", else "1". A number is never a position.
+    """
+    text = str(value)
+    if text in labels:
+        return labels.index(text)
+    folded = text.strip().casefold()
+    fits = [i for i, label in enumerate(labels) if label.strip().casefold() == folded]
+    if not fits:
+        number = _number(str(int(value)) if isinstance(value, bool | np.bool_) else text)
+        if number is not None:
+            fits = [i for i, label in enumerate(labels) if _number(label) == number]
+    return fits[0] if len(fits) == 1 else None
+
+
+def state_index(variable: str, states: Sequence[str], value: object) -> int:
+    """The position of a variable's state, matched by `find_label`."""
+    found = find_label(value, states)
+    if found is None:
+        raise unknown_name(f"state {value!r} of {variable}", value, states, "states")
+    return found
+
+
+def unknown_name(what: str, value: object, names: Collection[str], plural: str) -> UnknownName:
+    """The error for a name that is not among `names`, with the nearest of them."""
+    message = f"unknown {what}."
+    if nearest := nearest_names(value, names):
+        message += f" Did you mean {' or '.join(map(repr, nearest))}?"
+    return UnknownName(f"{message} The {plural} are {listing(names)}.")
+
+
+def nearest_names(value: object, names: Collection[str]) -> list[str]:
+    """Up to three names that look like the value, the closest first."""
+    import difflib
+
+    by_folded = {name.casefold(): name for name in names}
+    close = difflib.get_close_matches(str(value).strip().casefold(), by_folded, 3, 0.6)
+    return [by_folded[each] for each in close]
+
+
+def listing(names: Collection[str]) -> str:
+    """Names for a message, cut short when there are many."""
+    shown = ", ".join(list(names)[:LISTED_NAMES]) or "none"
+    extra = len(names) - LISTED_NAMES
+    return f"{shown} and {extra:,} more" if extra > 0 else shown
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _number(text: str) -> decimal.Decimal | None:
+    try:
+        number = decimal.Decimal(text)
+    except decimal.InvalidOperation:
+        return None
+    return number if number.is_finite() and "_" not in text else None

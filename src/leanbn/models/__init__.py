@@ -1,0 +1,1 @@
+"""Local models: the protocol, and one file per family."""

@@ -1,0 +1,12 @@
+"""Every model family, by the name that it has in a .leanbn file."""
+
+from leanbn.models.logistic import Logistic
+from leanbn.models.nat import NAT
+from leanbn.models.protocol import LocalModel
+from leanbn.models.table import Table
+
+FAMILIES: dict[str, type[LocalModel]] = {
+    Table.family: Table,
+    NAT.family: NAT,
+    Logistic.family: Logistic,
+}

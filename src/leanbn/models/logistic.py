@@ -1,0 +1,118 @@
+"""The logistic model: weights and a threshold, and its softmax form for many states."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leanbn.arrays import Floats, Ints, frozen_floats
+from leanbn.errors import ModelError
+from leanbn.factor import Factorisation, Softmax
+from leanbn.models.handwritten import (
+    Causes,
+    EffectStates,
+    StateNames,
+    effect_labels,
+    read_causes,
+    written_names,
+)
+from leanbn.models.protocol import LocalModel
+
+LARGEST_WEIGHT = 1e100  # sums of weights must not overflow
+
+
+class Logistic(LocalModel):
+    """P(effect on) = 1 / (1 + exp(threshold − Σ weights of the active causes)).
+
+    A cause with several active states takes a list or a mapping of weights. `inactive` and
+    `effect` name states as for `NAT`.
+
+    >>> Logistic([2.0, 1.0], threshold=3.0).to_table()[1, 1].tolist()
+    [0.5, 0.5]
+
+    Attributes:
+        weights: for each parent, [its state, the node's state].
+        bias: one per state of the node. A row is the softmax of it plus a weight row per parent.
+    """
+
+    family = "logistic"
+    weights: tuple[Floats, ...]
+    bias: Floats
+
+    def __init__(
+        self,
+        weights: Causes,
+        threshold: float = 0.0,
+        *,
+        inactive: StateNames = None,
+        effect: EffectStates = None,
+    ) -> None:
+        causes = read_causes(weights, inactive, entries_are_rows=False)
+        self._store([[[0, w] for w in (0, *c.entries)] for c in causes], [0, -threshold])
+        labels = effect_labels(effect, inactive, 2)
+        self.written = written_names(weights, [cause.states for cause in causes], labels)
+
+    @classmethod
+    def softmax(
+        cls,
+        weights: Causes,
+        bias: ArrayLike,
+        *,
+        inactive: StateNames = None,
+        effect: EffectStates = None,
+    ) -> Self:
+        """The form for many states: each active state of a cause adds a row to `bias`."""
+        causes = read_causes(weights, inactive, entries_are_rows=True)
+        nothing = np.zeros_like(frozen_floats(bias))
+        model = cls.from_arrays([[nothing, *cause.entries] for cause in causes], bias)
+        labels = effect_labels(effect, inactive, nothing.size)
+        model.written = written_names(weights, [cause.states for cause in causes], labels)
+        return model
+
+    @classmethod
+    def from_arrays(cls, weights: Sequence[ArrayLike], bias: ArrayLike) -> Self:
+        """Build a model from its attributes, all by position."""
+        model = cls.__new__(cls)
+        model._store(weights, bias)
+        return model
+
+    def _store(self, weights: Sequence[ArrayLike], bias: ArrayLike) -> None:
+        self.weights, self.bias = tuple(map(frozen_floats, weights)), frozen_floats(bias)
+        if self.bias.ndim != 1 or any(w.shape[1:] != self.bias.shape for w in self.weights):
+            raise ModelError("the bias and each row of weights need one number per effect state")
+        if not all((np.abs(part) < LARGEST_WEIGHT).all() for part in (self.bias, *self.weights)):
+            raise ModelError("the weights and the threshold must be finite numbers")
+        self.shape = (*map(len, self.weights), len(self.bias))
+
+    @property
+    def parameter_count(self) -> int:
+        return (self.shape[-1] - 1) * (1 + sum(size - 1 for size in self.shape[:-1]))
+
+    def rows_at(self, parent_states: Sequence[Ints]) -> Floats:
+        scores = self.bias
+        for weights, states in zip(self.weights, parent_states, strict=True):
+            scores = scores + weights[states]
+        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        rows: Floats = odds / odds.sum(axis=-1, keepdims=True)
+        return rows
+
+    def factorise(self) -> Factorisation:
+        node = len(self.weights)
+        step = Softmax(tuple(range(node)), node, self.weights, self.bias)
+        return Factorisation(self.shape, (step,))
+
+    def reordered(self, axes: Sequence[int], state_orders: Sequence[Sequence[int]]) -> Self:
+        effect = list(state_orders[-1])
+        causes = zip(axes, state_orders, strict=False)
+        weights = [self.weights[axis][np.ix_(order, effect)] for axis, order in causes]
+        return self.from_arrays(weights, self.bias[effect])
+
+    def to_record(self) -> dict[str, Any]:
+        return {"weights": list(self.weights), "bias": self.bias}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], shape: tuple[int, ...]) -> Self:
+        return cls.from_arrays(record["weights"], record["bias"])

@@ -1,0 +1,91 @@
+"""The tree of a NAT: dual and direct gates over causes and the leak."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from leanbn.errors import ModelError
+
+LEAK = -1  # the leaf for the persistent leaky cause
+MAX_DEPTH = 100
+
+Kind: TypeAlias = Literal["dual", "direct"]
+Leaf: TypeAlias = int | str  # a cause's position, its name, or LEAK
+
+
+class Tree(NamedTuple):
+    """A gate and its inputs. Dual gates reinforce, and direct gates undermine."""
+
+    kind: Kind
+    inputs: tuple[Tree | Leaf, ...]
+
+    def leaves(self) -> Iterator[Leaf]:
+        for each in self.inputs:
+            if isinstance(each, Tree):
+                yield from each.leaves()
+            else:
+                yield each
+
+    def renamed(self, rename: Callable[[Any], Leaf]) -> Tree:
+        """The same tree with each cause renamed. The leak stays."""
+        return Tree(
+            self.kind,
+            tuple(
+                each.renamed(rename)
+                if isinstance(each, Tree)
+                else (LEAK if each == LEAK else rename(each))
+                for each in self.inputs
+            ),
+        )
+
+    def to_record(self) -> list[Any]:
+        """As nested lists: the kind, then the inputs."""
+        return [self.kind, *(e.to_record() if isinstance(e, Tree) else e for e in self.inputs)]
+
+    def __repr__(self) -> str:
+        inputs = ", ".join("LEAK" if each == LEAK else repr(each) for each in self.inputs)
+        return f"{self.kind}({inputs})"
+
+
+def dual(*inputs: Tree | Leaf) -> Tree:
+    """A gate whose active inputs reinforce each other: the effect is their maximum."""
+    return gate("dual", *inputs)
+
+
+def direct(*inputs: Tree | Leaf) -> Tree:
+    """A gate whose active inputs undermine each other: the effect is their minimum."""
+    return gate("direct", *inputs)
+
+
+def gate(kind: Kind, *inputs: Tree | Leaf) -> Tree:
+    """A gate in normal form: kinds alternate by level, and only a root may have one input."""
+    flat: list[Tree | Leaf] = []
+    for each in inputs:
+        if isinstance(each, Tree) and (each.kind == kind or len(each.inputs) < 2):
+            flat.extend(each.inputs)
+        else:
+            flat.append(each)
+    if len(flat) == 1 and isinstance(flat[0], Tree):
+        return flat[0]
+    tree = Tree(kind if len(flat) > 1 else "dual", tuple(flat))
+    _check_depth(_depth(tree))
+    return tree
+
+
+def tree_from_record(record: object, depth: int = 1) -> Tree:
+    """The inverse of `Tree.to_record`."""
+    _check_depth(depth)
+    if not isinstance(record, list) or not record or record[0] not in ("dual", "direct"):
+        raise ModelError('a gate is a list that starts with "dual" or "direct"')
+    inputs = (e if type(e) is int else tree_from_record(e, depth + 1) for e in record[1:])
+    return gate(record[0], *inputs)
+
+
+def _depth(tree: Tree) -> int:
+    return 1 + max((_depth(each) for each in tree.inputs if isinstance(each, Tree)), default=0)
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ModelError(f"gates nest more than {MAX_DEPTH} deep. Split the node in two.")

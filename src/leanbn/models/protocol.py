@@ -1,0 +1,153 @@
+"""What every local model offers."""
+
+from __future__ import annotations
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leanbn.arrays import Floats, Ints
+from leanbn.errors import ModelError, TooLarge, UsageError
+from leanbn.factor import Factor, Factorisation, axis_views
+from leanbn.models.signature import Signature, Written
+
+MAX_TABLE_CELLS = 2**28
+MAX_TABLE_AXES = 60
+
+
+class LocalModel(ABC):
+    """P(node | parents), in any form. Models are immutable.
+
+    A family implements `parameter_count`, `rows_at`, `to_record` and `from_record`, and overrides
+    `factorise` if it has small factors.
+    """
+
+    family: ClassVar[str]
+    shape: tuple[int, ...]  # the states of each parent, then of the node
+    signature: Signature | None = None  # for display; set when just one node uses the model
+    written: Written | None = None  # names that are still to be matched to a node
+
+    @property
+    @abstractmethod
+    def parameter_count(self) -> int:
+        """Every number needed to rebuild the table, less what normalisation implies."""
+
+    @abstractmethod
+    def rows_at(self, parent_states: Sequence[Ints]) -> Floats:
+        """Rows for one array of state indices per parent, broadcast against each other."""
+
+    @abstractmethod
+    def to_record(self) -> dict[str, Any]:
+        """The model as JSON values and NumPy arrays, without its shape."""
+
+    @classmethod
+    @abstractmethod
+    def from_record(cls, record: Mapping[str, Any], shape: tuple[int, ...]) -> Self:
+        """The inverse of `to_record`. A record that is not well formed is refused."""
+
+    def factorise(self) -> Factorisation:
+        """The model as steps. A family without small factors gives its table."""
+        node = len(self.shape) - 1
+        return Factorisation(self.shape, (Factor(tuple(range(node)), node, self.to_table()),))
+
+    def reordered(self, axes: Sequence[int], state_orders: Sequence[Sequence[int]]) -> Self:
+        """The model whose parent i is this one's `axes[i]`, with states taken in the given orders.
+
+        Only families that can be written with names need it.
+        """
+        raise NotImplementedError
+
+    @property
+    def cells(self) -> int:
+        """The size of the full table."""
+        return math.prod(self.shape)
+
+    @property
+    def fits_a_table(self) -> bool:
+        return len(self.shape) <= MAX_TABLE_AXES and self.cells <= MAX_TABLE_CELLS
+
+    def rows(self, parent_states: ArrayLike) -> Floats:
+        """A row for each row of parent state indices."""
+        states = np.asarray(parent_states, dtype=np.int64)
+        sizes = self.shape[:-1]
+        if states.shape[1:] != (len(sizes),) or ((states < 0) | (states >= sizes)).any():
+            raise UsageError(f"expected rows of state indices below {sizes}")
+        return np.broadcast_to(self.rows_at(list(states.T)), (len(states), self.shape[-1]))
+
+    def to_table(self) -> Floats:
+        """The full table. Its axes are the parents in order, then the node."""
+        if not self.fits_a_table:
+            owner = self.signature.variables[-1] if self.signature else f"this {self.family} model"
+            raise TooLarge(
+                f"the table of {owner} would have {len(self.shape) - 1:,} parents and about "
+                f"1e{math.log10(self.cells):.0f} cells; the limits are {MAX_TABLE_AXES - 1} and "
+                f"{MAX_TABLE_CELLS:,}. Keep the compact model: ask for single rows, sample from "
+                "it, or save it as .leanbn.",
+                self.cells,
+                MAX_TABLE_CELLS,
+            )
+        rows = self.rows_at(axis_views(self.shape[:-1]))
+        return np.ascontiguousarray(np.broadcast_to(rows, self.shape))
+
+    def fitted_to(self, signature: Signature) -> LocalModel:
+        """The model checked against a node, with any written names resolved to its order."""
+        written = self.written
+        axes = written.axes_for(signature) if written else range(len(self.shape) - 1)
+        shape = (*(self.shape[axis] for axis in axes), *self.shape[-1:])
+        if shape != signature.shape:
+            raise ModelError(_shape_mismatch(shape, signature))
+        if written is None:
+            return self
+        on_axes = zip((*axes, -1), signature.variables, signature.states, strict=True)
+        return self.reordered(axes, [written.state_order(*each) for each in on_axes])
+
+    def labelled(self, signature: Signature | None) -> Self:
+        """The same model, shown with these names."""
+        if signature == self.signature:
+            return self
+        twin = copy.copy(self)
+        twin.signature = signature
+        return twin
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, LocalModel)
+            and (self.family, self.shape, self.written)
+            == (other.family, other.shape, other.written)
+            and _same(self.to_record(), other.to_record())
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.family, self.shape))
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__}: {len(self.shape) - 1:,} parents, {self.shape[-1]} states, "
+            f"{self.parameter_count:,} parameters>"
+        )
+
+
+def _same(first: object, second: object) -> bool:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_same(first[k], second[k]) for k in first)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(_same, first, second))
+    return np.array_equal(first, second)  # type: ignore[arg-type]
+
+
+def _shape_mismatch(shape: tuple[int, ...], signature: Signature) -> str:
+    if len(shape) != len(signature.shape):
+        return (
+            f"it has {len(signature.shape) - 1} parents, but its model has the shape {shape}, not "
+            f"{signature.shape}. Give one axis for each parent in order, then one for the node."
+        )
+    axis = next(i for i, size in enumerate(shape) if size != signature.shape[i])
+    return (
+        f"{signature.variables[axis]} has {signature.shape[axis]} states, but the model's shape "
+        f"has {shape[axis]} there. The axes are the parents in order, then the node."
+    )

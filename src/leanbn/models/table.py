@@ -1,0 +1,68 @@
+"""The full conditional probability table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from leanbn.arrays import Floats, Ints, frozen_floats
+from leanbn.errors import ModelError
+from leanbn.models.distributions import normalised
+from leanbn.models.protocol import LocalModel
+from leanbn.models.signature import Signature
+
+
+class Table(LocalModel):
+    """One row per combination of parent states. Axes: the parents in order, then the node.
+
+    Rows are checked when a network is built, where errors can name the node and its states.
+    """
+
+    family = "table"
+
+    def __init__(self, values: ArrayLike) -> None:
+        self._checked = False
+        self._problem: str | None = None
+        try:
+            self.values = frozen_floats(values)
+        except ModelError as error:
+            self.values, self._problem = frozen_floats([]), str(error)
+        self.shape = self.values.shape
+
+    @property
+    def parameter_count(self) -> int:
+        return math.prod(self.shape[:-1]) * (self.shape[-1] - 1)
+
+    def rows_at(self, parent_states: Sequence[Ints]) -> Floats:
+        return self.to_table()[tuple(parent_states)]
+
+    def to_table(self) -> Floats:
+        if self._problem:
+            raise ModelError(self._problem)
+        return self.values
+
+    def fitted_to(self, signature: Signature) -> Table:
+        values = self.to_table()
+        super().fitted_to(signature)
+        if self._checked:
+            return self
+        has_parents = values.ndim > 1
+        mended = normalised(
+            values, lambda row: f"row {signature.row_name(row)}" if has_parents else "its one row"
+        )
+        table = self if mended is values else Table(mended)
+        table._checked = True
+        return table
+
+    def to_record(self) -> dict[str, Any]:
+        return {"values": self.values.reshape(-1)}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], shape: tuple[int, ...]) -> Self:
+        values = frozen_floats(record["values"])
+        if values.shape != (math.prod(shape),):
+            raise ModelError(f"the table has {values.size:,} numbers, not {math.prod(shape):,}")
+        return cls(values.reshape(shape))

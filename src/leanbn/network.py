@@ -1,0 +1,206 @@
+"""An immutable, checked Bayesian network."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from leanbn.arrays import Floats
+from leanbn.errors import ModelError, UnknownName
+from leanbn.labels import listing, printable, unknown_name
+from leanbn.models.protocol import LocalModel
+from leanbn.models.signature import Signature
+from leanbn.node import Node
+
+
+class Network:
+    """Nodes in any order. Building a network checks it, and every edit returns a new one.
+
+    Nodes that are given the same model object share it: it is stored and counted once.
+
+    Attributes:
+        nodes: in the order given, which also numbers them.
+        variables: their names.
+        sizes: their numbers of states.
+        parent_indices: the numbers of each node's parents.
+        topological_order: the node numbers, parents before children.
+        provenance: JSON values that say how the network was made, such as the error that
+            compressing it has already brought. They are saved in .leanbn files.
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[Node],
+        *,
+        name: str = "",
+        description: str = "",
+        provenance: Mapping[str, Any] | None = None,
+    ) -> None:
+        given = tuple(nodes)
+        self.name, self.description, self.provenance = name, description, dict(provenance or {})
+        self.variables = tuple(node.name for node in given)
+        self._positions = {variable: i for i, variable in enumerate(self.variables)}
+        if len(self._positions) < len(given):
+            repeated = Counter(self.variables).most_common(1)[0][0]
+            raise ModelError(f"two nodes are named {repeated!r}. Give each its own name.")
+        self.sizes = tuple(len(node.states) for node in given)
+        self.parent_indices = tuple(map(self._find_parents, given))
+        self.topological_order = self._sort()
+        self.nodes = given
+        self.nodes = self._with_checked_models()
+        self._is_built = True
+
+    def index(self, variable: str) -> int:
+        """A variable's number."""
+        try:
+            return self._positions[variable]
+        except (KeyError, TypeError):
+            what = f"variable {variable!r}"
+            raise unknown_name(what, variable, self.variables, "variables") from None
+
+    def node(self, variable: str) -> Node:
+        return self.nodes[self.index(variable)]
+
+    def states(self, variable: str) -> tuple[str, ...]:
+        return tuple(self.node(variable).states)
+
+    def parents(self, variable: str) -> tuple[str, ...]:
+        return tuple(self.node(variable).parents)
+
+    def children(self, variable: str) -> tuple[str, ...]:
+        return tuple(self.variables[child] for child in self.child_indices[self.index(variable)])
+
+    def model(self, variable: str) -> LocalModel:
+        return self.node(variable).model
+
+    def table(self, variable: str) -> Floats:
+        """The full table. Its axes are the parents in order, then the variable."""
+        return self.model(variable).to_table()
+
+    def signature(self, variable: str) -> Signature:
+        """The names on the axes of a variable's table."""
+        index = self.index(variable)
+        family = [self.nodes[member] for member in (*self.parent_indices[index], index)]
+        return Signature(tuple(n.name for n in family), tuple(tuple(n.states) for n in family))
+
+    @cached_property
+    def child_indices(self) -> tuple[tuple[int, ...], ...]:
+        children: list[list[int]] = [[] for _ in self.variables]
+        for child, parents in enumerate(self.parent_indices):
+            for parent in parents:
+                children[parent].append(child)
+        return tuple(map(tuple, children))
+
+    @cached_property
+    def edges(self) -> tuple[tuple[str, str], ...]:
+        """Every (parent, child) pair."""
+        return tuple((parent, node.name) for node in self.nodes for parent in node.parents)
+
+    @cached_property
+    def parameter_count(self) -> int:
+        """Every model's parameters once, plus one for each further use of a shared model."""
+        distinct = {id(node.model): node.model for node in self.nodes}
+        further_uses = len(self.nodes) - len(distinct)
+        return sum(model.parameter_count for model in distinct.values()) + further_uses
+
+    def add(self, *nodes: Node) -> Network:
+        """A network with these nodes too."""
+        return self.with_nodes((*self.nodes, *nodes))
+
+    def replace(self, *nodes: Node) -> Network:
+        """A network in which these nodes take the places of those with their names."""
+        replacements = {self.index(node.name): node for node in nodes}
+        return self.with_nodes(replacements.get(i, node) for i, node in enumerate(self.nodes))
+
+    def remove(self, *variables: str) -> Network:
+        """A network without these nodes. Their children must go too, or be replaced first."""
+        for variable in variables:
+            if orphans := [child for child in self.children(variable) if child not in variables]:
+                raise ModelError(
+                    f"{variable} is a parent of {listing(orphans)}. "
+                    "Remove them too, or first replace them by nodes without this parent."
+                )
+        return self.with_nodes(node for node in self.nodes if node.name not in variables)
+
+    def with_models(self, models: Mapping[str, LocalModel]) -> Network:
+        """A network in which these variables have other models."""
+        return self.replace(*(dataclasses.replace(self.node(v), model=models[v]) for v in models))
+
+    def with_nodes(
+        self, nodes: Iterable[Node], provenance: Mapping[str, Any] | None = None
+    ) -> Network:
+        """A network of these nodes, with this one's name, description and provenance."""
+        history = self.provenance if provenance is None else provenance
+        return Network(nodes, name=self.name, description=self.description, provenance=history)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.variables)
+
+    def __contains__(self, variable: object) -> bool:
+        return variable in self._positions
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Network) and self.nodes == other.nodes
+
+    def __hash__(self) -> int:
+        return hash(self.variables)
+
+    def __setattr__(self, attribute: str, value: object) -> None:
+        if "_is_built" in self.__dict__:
+            raise AttributeError("a network is immutable; add, replace and remove return new ones")
+        super().__setattr__(attribute, value)
+
+    def __repr__(self) -> str:
+        title = f" {printable(self.name)}" if self.name else ""
+        return (
+            f"<Network{title}: {len(self):,} nodes, {len(self.edges):,} edges, "
+            f"{self.parameter_count:,} parameters>"
+        )
+
+    def _find_parents(self, node: Node) -> tuple[int, ...]:
+        try:
+            return tuple(map(self.index, node.parents))
+        except UnknownName as error:
+            raise ModelError(f"node {node.name}: a parent is an {error}") from None
+
+    def _sort(self) -> tuple[int, ...]:
+        waiting = [len(parents) for parents in self.parent_indices]
+        order = [node for node, count in enumerate(waiting) if count == 0]
+        for node in order:
+            for child in self.child_indices[node]:
+                waiting[child] -= 1
+                if waiting[child] == 0:
+                    order.append(child)
+        if len(order) == len(waiting):
+            return tuple(order)
+        path: dict[int, int] = {}
+        node = next(node for node, count in enumerate(waiting) if count)
+        while node not in path:
+            path[node] = len(path)
+            node = next(parent for parent in self.parent_indices[node] if waiting[parent])
+        cycle = [self.variables[each] for each in (node, *reversed(list(path)[path[node] :]))]
+        raise ModelError(f"the edges form a cycle: {' -> '.join(cycle)}. Remove one of them.")
+
+    def _with_checked_models(self) -> tuple[Node, ...]:
+        uses = Counter(id(node.model) for node in self.nodes)
+        shared: dict[tuple[int, object], LocalModel] = {}
+        checked = []
+        for node in self.nodes:
+            signature = self.signature(node.name)
+            try:
+                model = node.model.fitted_to(signature)
+            except (ModelError, UnknownName) as error:
+                raise ModelError(f"node {node.name}: {error}", node.name) from None
+            if uses[id(node.model)] == 1:
+                model = model.labelled(signature)
+            else:  # written names may resolve differently at each node, so they compare by content
+                key = (id(node.model), model if node.model.written else None)
+                model = shared.setdefault(key, model.labelled(None))
+            checked.append(node if model is node.model else dataclasses.replace(node, model=model))
+        return tuple(checked)
