@@ -1,0 +1,1 @@
+"""One table, or one family's cases, to one model."""

@@ -1,0 +1,145 @@
+"""What a model is fitted to: weighted rows, whether they come from a table or from cases."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from leanbn.arrays import Codes, Floats, Ints
+from leanbn.fitting.measures import kl_terms
+from leanbn.models.protocol import LocalModel
+
+Loss: TypeAlias = Literal["kl", "squared"]
+
+LARGEST_KEY = 2**62
+
+
+class Target:
+    """Distributions of a node, each for one combination of its parents' states.
+
+    A *slot* is one state of one parent; the slots are numbered parent after parent.
+
+    Attributes:
+        shape: the states of each parent, then of the node.
+        probabilities: [row, state of the node].
+        weights: how much each row counts: 1 in a table, the number of cases otherwise.
+        table: the rows as a full table, if they came from one.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], probabilities: Floats, weights: Floats, states: Codes | None
+    ) -> None:
+        self.shape, self._states = tuple(shape), states
+        # Always writable, since Numba compiles read-only arrays separately.
+        self.probabilities: Floats = np.require(probabilities, np.float64, "CW")
+        self.weights: Floats = np.require(weights, np.float64, "CW")
+        self.table = self.probabilities.reshape(shape) if states is None else None
+        self.offsets: Ints = np.cumsum((0, *shape[:-1]))
+
+    @classmethod
+    def from_table(cls, table: Floats) -> Target:
+        rows = table.reshape(-1, table.shape[-1])
+        return cls(table.shape, rows, np.ones(len(rows)), None)
+
+    @classmethod
+    def from_counts(cls, shape: tuple[int, ...], states: Codes, counts: Floats) -> Target:
+        """Rows from counts of the node's states. Rows that count nothing are left out."""
+        totals = counts.sum(axis=1)
+        seen = totals > 0
+        rows = counts[seen] / totals[seen, None]
+        return cls(shape, rows, totals[seen], np.ascontiguousarray(states[seen], dtype=np.int32))
+
+    @classmethod
+    def from_cases(
+        cls, shape: tuple[int, ...], codes: Codes, weights: Floats | None = None
+    ) -> Target:
+        """Rows from complete cases, with a column for each parent and then one for the node."""
+        examples, row_of_case = distinct_rows(codes[:, :-1], shape[:-1])
+        cells = row_of_case * shape[-1] + codes[:, -1]
+        counts = np.bincount(cells, weights, len(examples) * shape[-1]).astype(np.float64)
+        return cls.from_counts(shape, codes[examples, :-1], counts.reshape(-1, shape[-1]))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def states(self) -> Codes:
+        """[row, parent]."""
+        if self._states is None:
+            self._states = table_states(self.shape[:-1], np.arange(len(self)))
+        return self._states
+
+    def subset(self, most_rows: int, rng: np.random.Generator) -> Target:
+        """At most this many rows, drawn at random, whose loss estimates the loss on them all."""
+        if len(self) <= most_rows:
+            return self
+        # Priority sampling: heavy rows are always kept, and light ones stand for those left out.
+        priorities = self.weights / (1 - rng.random(len(self)))
+        ranked = np.argpartition(-priorities, most_rows)
+        rows = np.sort(ranked[:most_rows])
+        weights = np.maximum(self.weights[rows], priorities[ranked[most_rows]])
+        states = self.states[rows] if self.table is None else table_states(self.shape[:-1], rows)
+        return Target(self.shape, self.probabilities[rows], weights, states)
+
+    @cached_property
+    def state_means(self) -> tuple[Floats, Floats]:
+        """For each slot, the mean of the rows that have it, and their weight.
+
+        A slot that no row has gets the mean of all rows.
+        """
+        size = self.shape[-1]
+        sums = np.zeros((self.offsets[-1], size))
+        rest = self.probabilities * self.weights[:, None]
+        overall = np.einsum("rk->k", rest)
+        for parent, count in enumerate(self.shape[:-1]):
+            own = sums[self.offsets[parent] : self.offsets[parent + 1]]
+            if self.table is None:
+                for state in range(size):
+                    own[:, state] = np.bincount(self.states[:, parent], rest[:, state], count)
+            else:  # summing each axis away in turn takes one pass, however many parents there are
+                own[:] = np.einsum("srk->sk", rest.reshape(count, -1, size))
+                rest = rest.reshape(count, -1).sum(axis=0)
+        weights = sums.sum(axis=1)
+        sums[weights == 0] = overall if len(self) else 1.0
+        return sums / sums.sum(axis=1, keepdims=True), weights
+
+    def rows_of(self, model: LocalModel) -> Floats:
+        """A model's distributions for these rows."""
+        if self.table is None:
+            return model.rows(self.states)
+        return model.to_table().reshape(self.probabilities.shape)
+
+    def loss(self, model: LocalModel, loss: Loss) -> float:
+        """The weighted sum of the rows' KL distances, or of their squared errors."""
+        rows, wanted = self.rows_of(model), self.probabilities
+        terms = kl_terms(wanted, rows) if loss == "kl" else (rows - wanted) ** 2
+        return float(np.einsum("r,rk->", self.weights, terms))
+
+
+def table_states(sizes: tuple[int, ...], rows: Ints) -> Codes:
+    """The parents' states in these rows of a table."""
+    states = np.empty((len(rows), len(sizes)), dtype=np.int32)
+    for parent, size in enumerate(sizes):
+        states[:, parent] = rows // math.prod(sizes[parent + 1 :]) % size
+    return states
+
+
+def distinct_rows(codes: Codes, sizes: tuple[int, ...]) -> tuple[Ints, Ints]:
+    """One example of each distinct row of codes, and which of them each row equals."""
+    keys, span = np.zeros(len(codes), dtype=np.int64), 1
+    for column, size in zip(codes.T, sizes, strict=True):
+        if span * size > LARGEST_KEY:
+            keys, span = np.unique(keys, return_inverse=True)[1], len(codes)
+        keys *= size
+        keys += column
+        span *= size
+    if span <= 4 * len(codes):  # few enough to tick off, which is quicker than sorting
+        groups = (np.cumsum(np.bincount(keys, minlength=span) > 0) - 1)[keys]
+    else:
+        groups = np.unique(keys, return_inverse=True)[1]
+    examples = np.zeros(groups.max(initial=-1) + 1, dtype=np.int64)
+    examples[groups] = np.arange(len(codes))
+    return examples, groups
