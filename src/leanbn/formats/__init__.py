@@ -1,0 +1,1 @@
+"""Networks and cases, to and from the files and objects of other programs."""
