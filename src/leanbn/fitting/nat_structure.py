@@ -1,0 +1,73 @@
+"""A NAT taken apart for fitting: its discrete choices, and one array of its numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from leanbn.arrays import Floats
+from leanbn.models.nat import NAT
+from leanbn.models.nat_tree import LEAK, Kind, Tree, dual
+
+
+class Structure(NamedTuple):
+    """What a NAT has besides numbers.
+
+    Its numbers are *draws*, [slot, intensity], with one more row at the end for the leak. Rows of
+    inactive states are ignored, so draws outlive a change of structure.
+    """
+
+    tree: Tree
+    inactive: tuple[int, ...]
+    order: tuple[int, ...]
+
+    @classmethod
+    def single_gate(cls, inactive: Sequence[int], order: Sequence[int]) -> Structure:
+        """A leaky noisy-MAX."""
+        return cls(dual(LEAK, *range(len(inactive))), tuple(inactive), tuple(order))
+
+    def model(self, shape: tuple[int, ...], draws: Floats) -> NAT:
+        *causes, leak = np.split(draws.copy(), np.cumsum(shape[:-1], dtype=np.int64))
+        for rows, state in zip(causes, self.inactive, strict=True):
+            rows[state] = np.arange(shape[-1]) == 0
+        has_leak = LEAK in self.tree.leaves()
+        return NAT.from_arrays(
+            self.tree, causes, self.inactive, leak[0] if has_leak else None, self.order
+        )
+
+    def undermining(self) -> list[bool]:
+        """For each cause, whether the gate at which it meets the leak is a direct one."""
+        kinds: dict[int, Kind] = {}
+        _meet_leak(self.tree, kinds)
+        return [kinds.get(cause) == "direct" for cause in range(len(self.inactive))]
+
+
+class Candidate(NamedTuple):
+    """A structure with its best draws so far."""
+
+    loss: float
+    structure: Structure
+    draws: Floats
+
+
+def taken_apart(model: NAT) -> tuple[Structure, Floats]:
+    """The inverse of `Structure.model`."""
+    leak = np.eye(model.shape[-1])[0] if model.leak is None else model.leak
+    structure = Structure(model.tree, model.inactive, model.effect_order)
+    return structure, np.vstack([*model.draws, leak])
+
+
+def softened(draws: Floats, share: float) -> Floats:
+    """Draws moved a little towards uniform, off the edges where gradients vanish or blow up."""
+    return draws * (1 - share) + share / draws.shape[-1]
+
+
+def _meet_leak(tree: Tree, kinds: dict[int, Kind]) -> None:
+    for each in tree.inputs:
+        leaves = list(each.leaves()) if isinstance(each, Tree) else [each]
+        if LEAK not in leaves:
+            kinds.update(dict.fromkeys(map(int, leaves), tree.kind))
+        elif isinstance(each, Tree):
+            _meet_leak(each, kinds)

@@ -1,0 +1,1 @@
+"""The methods of Xiang and Jiang, "Compressing Bayes Net CPTs with Persistent Leaky Causes"."""

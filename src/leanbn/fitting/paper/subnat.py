@@ -1,0 +1,85 @@
+"""Algorithm 1: which NAT joins the leak (0) and two causes (i and j).
+
+It reads four chances that the effect reaches some intensity: q with the leak alone, r with i too,
+s with j too, and t with all three. Arrays of them are handled at once.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leanbn.arrays import Bools, Floats, Ints
+from leanbn.models.nat_tree import LEAK, direct, dual
+
+# Figure 2, with i as cause 0 and j as cause 1.
+SUBNATS = {
+    "a": dual(LEAK, 0, 1),
+    "b": direct(LEAK, dual(0, 1)),
+    "c": dual(direct(LEAK, 0), 1),
+    "d": dual(direct(LEAK, 1), 0),
+    "e": direct(LEAK, 0, 1),
+    "f": dual(LEAK, direct(0, 1)),
+    "g": direct(dual(LEAK, 0), 1),
+    "h": direct(dual(LEAK, 1), 0),
+}
+# Table 1, inverted: the letter for [0 and i reinforce, 0 and j reinforce, i and j reinforce].
+LETTERS = np.array([[["e", "b"], ["h", "c"]], [["g", "d"], ["f", "a"]]])
+
+
+def identify_subnat(q: float, r: float, s: float, t: float) -> str | None:
+    """The letter of the sub-NAT in `SUBNATS`, or None if the chances leave it open.
+
+    >>> identify_subnat(0.845, 0.283, 0.651, 0.574)
+    'b'
+    """
+    bits = value_pair_votes(q, r, s, t)
+    return str(LETTERS[tuple((bits + 1) // 2)]) if bits.all() else None
+
+
+def value_pair_votes(q: ArrayLike, r: ArrayLike, s: ArrayLike, t: ArrayLike) -> Ints:
+    """The interactions of (0, i), (0, j) and (i, j), along a new first axis.
+
+    1 is reinforcing and −1 undermining. Where the paper breaks a tie arbitrarily, or an estimate
+    would divide zero by zero, the pair abstains with 0.
+    """
+    q, r, s, t = np.broadcast_arrays(*(np.asarray(each, dtype=float) for each in (q, r, s, t)))
+    reinforced, undermined = multi_causals(q, r, s)
+    votes = [compare(r, q), compare(s, q), compare(abs(t - undermined), abs(t - reinforced))]
+    votes[2] = votes[2] * abs(votes[0] * votes[1])
+    # The first three rows of Table 2 settle Ta, Tb, Te and Tf outright.
+    together, with_leak = compare(t, r), compare(t, q)
+    is_settled = (together == compare(t, s)) & (together * with_leak != 0)
+    return np.where(is_settled, [with_leak, with_leak, together], votes)
+
+
+def multi_causals(q: Floats, r: Floats, s: Floats) -> tuple[Floats, Floats]:
+    """What t would be if i and j reinforced, and if they undermined.
+
+    How r and s compare with q picks the group of two sub-NATs.
+    """
+    i_rises, j_rises = r > q, s > q
+    x, y = single_causal(q, r, i_rises), single_causal(q, s, j_rises)
+    either, both = x + y - x * y, x * y
+    if_both_rise = (q + (1 - q) * either, q + (1 - q) * both)  # Ta, Tf
+    if_i_rises = (s + (1 - s) * x, r * y)  # Td, Tg
+    if_j_rises = (r + (1 - r) * y, s * x)  # Tc, Th
+    if_neither = (q * either, q * both)  # Tb, Te
+    reinforced, undermined = (
+        np.where(i_rises, np.where(j_rises, a, b), np.where(j_rises, c, d))
+        for a, b, c, d in zip(if_both_rise, if_i_rises, if_j_rises, if_neither, strict=True)
+    )
+    return reinforced, undermined
+
+
+def single_causal(q: Floats, r: Floats, reinforces: Bools) -> Floats:
+    """A cause's chance on its own. Where the leak hides it, the chance that changes nothing."""
+    part, whole = np.where(reinforces, r - q, r), np.where(reinforces, 1 - q, q)
+    neutral = np.where(reinforces, 0.0, np.ones_like(part))
+    return np.clip(np.divide(part, whole, out=neutral, where=whole > 0), 0, 1)
+
+
+def compare(first: Floats, second: Floats) -> Ints:
+    """The sign of a difference, which is 0 within the rounding of sums of probabilities."""
+    gap = first - second
+    return (gap > 1e-14).astype(np.int64) - (gap < -1e-14)
