@@ -1,0 +1,1 @@
+"""Causal reasoning: independence, explanation, intervention and reordering."""

@@ -1,0 +1,1 @@
+"""Approximate inference: drawing worlds, weighting them, Gibbs chains and loopy propagation."""

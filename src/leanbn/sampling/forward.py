@@ -1,0 +1,188 @@
+"""Draw possible worlds: from the prior, or exactly from the posterior given evidence."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from leanbn.arrays import Codes
+from leanbn.errors import TooLarge
+from leanbn.evidence import Evidence
+from leanbn.factor import Factor
+from leanbn.network import Network
+from leanbn.parallel import ordered_map, thread_count
+from leanbn.sampling.lanes import read_seed, whole_number
+from leanbn.sampling.query import WEIGHED, Query, read_query
+from leanbn.sampling.result import Unreliable
+from leanbn.sampling.worlds import block_size, draw_worlds, split
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    import pandas as pd
+
+    from leanbn.inference.engine import Engine
+
+Worlds: TypeAlias = NDArray[np.signedinteger[Any]]  # [node, world], in the narrowest type that fits
+
+JOB_CELLS = 2**22
+SMALLEST_CHECKED_BYTES = 2**28
+# Fixed, and not this machine's memory, so that a seed gives the same worlds everywhere.
+EXACT_PLAN_BYTES = 2**30
+# Rejection is given up when it both keeps less than this share and would draw so many cells.
+LEAST_KEPT_SHARE, MOST_REJECTION_CELLS = 1e-3, 2e10
+CELLS_BEFORE_GIVING_UP = 2**25
+
+
+def sample(
+    net: Network,
+    count: int,
+    evidence: Evidence | None = None,
+    *,
+    seed: int | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Independent worlds, as a frame with a categorical column for each variable.
+
+    Given evidence they are exact draws from the posterior. A seed gives the same frame on any
+    number of threads and on any executor.
+    """
+    from leanbn.formats.frames import codes_frame
+
+    blocks = _blocks(net, count, evidence, seed, threads, executor)
+    return codes_frame(net, _joined(net, count, blocks, _narrowest_type(net), "F"))
+
+
+def sample_codes(
+    net: Network,
+    count: int,
+    evidence: Evidence | None = None,
+    *,
+    seed: int | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+) -> Codes:
+    """The worlds of `sample` as state indices: a row per world and a column per variable."""
+    blocks = _blocks(net, count, evidence, seed, threads, executor)
+    return _joined(net, count, blocks, np.int32, "C")
+
+
+def sample_blocks(
+    net: Network,
+    count: int,
+    evidence: Evidence | None = None,
+    *,
+    seed: int | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+) -> Iterator[Codes]:
+    """The rows of `sample_codes` a block at a time, in memory that does not grow with the count."""
+    blocks = _blocks(net, count, evidence, seed, threads, executor)
+    return (block.T.astype(np.int32) for block in blocks)
+
+
+def _joined(
+    net: Network, count: int, blocks: Iterator[Worlds], dtype: DTypeLike, order: Any
+) -> Codes:
+    if (needed := count * len(net) * np.dtype(dtype).itemsize) > SMALLEST_CHECKED_BYTES:
+        import psutil
+
+        if needed > (free := psutil.virtual_memory().available):
+            raise TooLarge(
+                f"{count:,} samples need {needed:,} bytes, and {free:,} are free. "
+                "Stream them with sample_blocks, or to a file with `leanbn sample`.",
+                needed,
+                free,
+            )
+    codes, start = np.empty((int(count), len(net)), dtype, order), 0
+    for block in blocks:
+        codes[start : (start := start + block.shape[1])] = block.T
+    return codes
+
+
+def _narrowest_type(net: Network) -> DTypeLike:
+    return np.min_scalar_type(-max(net.sizes, default=1) - 1)
+
+
+def _blocks(
+    net: Network,
+    count: int,
+    evidence: Evidence | None,
+    seed: int | None,
+    threads: int | None,
+    executor: Executor | None,
+) -> Iterator[Worlds]:
+    count = whole_number("the number of samples", count, 0, 2**62)
+    query = read_query(net, evidence, None, read_seed(seed))
+    job_size = max(JOB_CELLS // (len(net) + 1), block_size(query))
+    threads = min(thread_count(threads), count // block_size(query) + 1)
+    run = partial(ordered_map, threads=threads, executor=executor)
+    if not query.evidence:
+        job_size = min(job_size, max(-(-count // threads), 1))
+        return run(partial(_from_prior, query), split(range(count), job_size))
+    from leanbn.inference.engine import Engine
+
+    engine = Engine(net, threads=1, memory_limit=EXACT_PLAN_BYTES)
+    try:
+        engine.sample_codes(query.evidence, 1, 0)
+    except TooLarge:
+        job = partial(_by_rejection, query, _largest_log_weight(query))
+        return _until_enough(query, count, run(job, split(range(2**62), job_size // 8)))
+    return run(partial(_from_posterior, query, engine), split(range(count), job_size))
+
+
+def _from_prior(query: Query, numbers: range) -> Worlds:
+    worlds = np.empty((len(query.net), len(numbers)), _narrowest_type(query.net))
+    for part in split(range(len(numbers)), block_size(query)):
+        place = slice(part.start, part.stop)
+        worlds[:, place] = draw_worlds(query, numbers[place])[0]
+    return worlds
+
+
+def _from_posterior(query: Query, engine: Engine, numbers: range) -> Worlds:
+    seed = np.random.SeedSequence([query.task.seed, numbers.start]).generate_state(1, np.uint64)
+    ancestors = engine.sample_codes(query.evidence, len(numbers), int(seed[0]) >> 1)
+    return draw_worlds(query, numbers, ancestors.T)[0].astype(_narrowest_type(query.net))
+
+
+def _largest_log_weight(query: Query) -> float:
+    """A bound on any world's weight. The tighter it is, the more worlds rejection keeps."""
+    bound = 0.0
+    for node in np.flatnonzero(query.task.roles == WEIGHED).tolist():
+        last = query.net.nodes[node].model.factorise().steps[-1]
+        if isinstance(last, Factor):
+            largest = (last.values @ query.task.likelihoods[query.slots([node])]).max()
+            bound += math.log(largest) if largest > 0 else 0.0
+    return bound
+
+
+def _by_rejection(query: Query, log_bound: float, numbers: range) -> tuple[Worlds, int]:
+    worlds, log_weights, coins = draw_worlds(query, numbers)
+    kept = worlds[:, coins < np.exp(log_weights - log_bound)]
+    return kept.astype(_narrowest_type(query.net)), len(numbers)
+
+
+def _until_enough(
+    query: Query, count: int, batches: Iterator[tuple[Worlds, int]]
+) -> Iterator[Worlds]:
+    kept = tried = 0
+    for worlds, candidates in itertools.islice(batches, None if count else 0):
+        yield worlds[:, : count - kept]
+        kept, tried = kept + worlds.shape[1], tried + candidates
+        if kept >= count:
+            return
+        cells = tried * len(query.net)
+        slow = kept < LEAST_KEPT_SHARE * tried and cells * count > MOST_REJECTION_CELLS * kept
+        if slow and cells >= CELLS_BEFORE_GIVING_UP:
+            raise Unreliable(
+                "exact draws given this evidence are out of reach: the exact plan is too large, "
+                f"and only {kept:,} of {tried:,} worlds were consistent with the evidence, which "
+                "may be impossible. Give fewer findings, or use `estimate` for the marginals."
+            )

@@ -1,0 +1,90 @@
+"""What a sampler is asked: the evidence as arrays, and the nodes that matter to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from leanbn.arrays import MISSING, Floats, Ints
+from leanbn.evidence import Evidence, read_evidence, read_targets
+from leanbn.network import Network
+from leanbn.sampling.program import SIZE, SLOT, Flat, flatten
+
+# A node's role. A BARREN node has no evidence at or below it, so its parents alone decide it.
+UNUSED, BARREN, ABOVE_EVIDENCE, WEIGHED = range(4)
+
+
+class Task(NamedTuple):
+    """The part of a query that kernels read."""
+
+    order: Ints  # the nodes in use, parents first
+    roles: Ints
+    observed: Ints  # a state, or MISSING
+    likelihoods: Floats  # for every state of every variable, with a peak of one in each
+    hints: Floats  # from loopy propagation, or empty to draw each node from its own row
+    top_levels: Ints  # with hints: the highest level of each gate that the evidence allows
+    floor: float  # with hints: the least chance of drawing any state that may be possible
+    seed: int
+
+
+class Query(NamedTuple):
+    net: Network
+    evidence: Evidence
+    targets: tuple[int, ...]
+    flat: Flat
+    task: Task
+    log_scale: float  # what scaling the likelihoods took from the evidence's probability
+
+    @property
+    def steps_per_world(self) -> int:
+        """About how many interpreted loop steps one world costs."""
+        return 6 * len(self.task.likelihoods) + 2 * self.flat.extent.messages + 1
+
+    def slots(self, nodes: Iterable[int]) -> Ints:
+        """Where these nodes' states lie, one after another, among every variable's states."""
+        starts, sizes = self.flat.program.variables[list(nodes)][:, [SLOT, SIZE]].T
+        places: Ints = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+        return places
+
+    def with_messages(self) -> Query:
+        """The same query on the program that messages can pass through."""
+        return self._replace(flat=flatten(self.net, for_messages=True))
+
+
+def read_query(
+    net: Network, evidence: Evidence | None, targets: Iterable[str] | str | None, seed: int
+) -> Query:
+    findings, wanted, flat = read_evidence(net, evidence), read_targets(net, targets), flatten(net)
+    variables = flat.program.variables
+    likelihoods = np.ones(variables[:, SIZE].sum())
+    observed = np.full(len(net), MISSING, np.int64)
+    log_scale = 0.0
+    for node, state in findings.observed.items():
+        observed[node] = state
+        likelihoods[variables[node, SLOT] :][: net.sizes[node]] = 0
+        likelihoods[variables[node, SLOT] + state] = 1
+    for node, weights in findings.likelihoods.items():
+        likelihoods[variables[node, SLOT] :][: net.sizes[node]] = weights / weights.max()
+        log_scale += math.log(weights.max())
+    weighed = [*findings.observed, *findings.likelihoods]
+    roles = np.full(len(net), UNUSED, np.int64)
+    roles[list(with_ancestors(net, wanted))] = BARREN
+    roles[list(with_ancestors(net, weighed))] = ABOVE_EVIDENCE
+    roles[weighed] = WEIGHED
+    order = np.array(net.topological_order, dtype=np.int64)
+    no_hints = (np.zeros(0), np.zeros(0, np.int64), 0.0)
+    task = Task(order[roles[order] != UNUSED], roles, observed, likelihoods, *no_hints, seed)
+    return Query(net, dict(evidence or {}), wanted, flat, task, log_scale)
+
+
+def with_ancestors(net: Network, nodes: Iterable[int]) -> set[int]:
+    found = set(nodes)
+    waiting = list(found) if len(found) < len(net) else []
+    while waiting:
+        fresh = [parent for parent in net.parent_indices[waiting.pop()] if parent not in found]
+        found.update(fresh)
+        waiting.extend(fresh)
+    return found

@@ -1,0 +1,76 @@
+"""What an approximate method returns, or raises when its answer cannot be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from leanbn.errors import LeanbnError
+from leanbn.posterior import Posterior
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+METHOD_NAMES = {
+    "rejection": "rejection sampling",
+    "weighting": "likelihood weighting",
+    "importance": "importance sampling",
+    "gibbs": "Gibbs sampling",
+    "loopy": "loopy belief propagation",
+}
+
+
+class Unreliable(LeanbnError):
+    """An approximate method found that it cannot vouch for its answer."""
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """Approximate marginals, with what is known of their error. What a method lacks is None.
+
+    Attributes:
+        standard_errors: one for each probability in `marginals`.
+        samples: the worlds drawn, without Gibbs sampling's warm-up.
+        effective_samples: how many independent posterior draws they are worth; for Gibbs
+            sampling, for the variable that mixes worst.
+        r_hat: the largest Gelman-Rubin statistic of any variable, across `chains`.
+        log_probability: an estimate of the evidence's natural log probability.
+        iterations: the passes that loopy propagation took to settle.
+        seed: gives the same estimate again.
+    """
+
+    method: str
+    marginals: Posterior
+    standard_errors: Posterior | None = None
+    samples: int | None = None
+    effective_samples: float | None = None
+    r_hat: float | None = None
+    chains: int | None = None
+    log_probability: float | None = None
+    iterations: int | None = None
+    seed: int | None = None
+
+    @property
+    def summary(self) -> str:
+        """One line on how the estimate was made."""
+        name = METHOD_NAMES[self.method]
+        if self.samples is None:
+            return f"{name}: settled in {self.iterations} passes; its error is unknown"
+        line = f"{name}: {self.samples:,} samples, worth {self.effective_samples:,.0f}"
+        return line + (f"; {self.chains} chains, R-hat {self.r_hat:.3f}" if self.chains else "")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            name: value.to_dict() if isinstance(value, Posterior) else value
+            for name, value in vars(self).items()
+        }
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row for each variable and state, with its probability and any standard error."""
+        table = self.marginals.to_pandas()
+        if self.standard_errors is not None:
+            table["standard_error"] = self.standard_errors.to_pandas()["probability"]
+        return table
+
+    def __repr__(self) -> str:
+        return f"<Estimate by {self.summary}>\n{self.marginals!r}"
