@@ -18,7 +18,7 @@ from leanbn.factor import Factor
 from leanbn.network import Network
 from leanbn.parallel import ordered_map, thread_count
 from leanbn.sampling.lanes import read_seed, whole_number
-from leanbn.sampling.query import WEIGHED, Query, read_query
+from leanbn.sampling.query import WEIGHED, Query, read_query, slots_of
 from leanbn.sampling.result import Unreliable
 from leanbn.sampling.worlds import block_size, draw_worlds, split
 
@@ -158,7 +158,7 @@ def _largest_log_weight(query: Query) -> float:
     for node in np.flatnonzero(query.task.roles == WEIGHED).tolist():
         last = query.net.nodes[node].model.factorise().steps[-1]
         if isinstance(last, Factor):
-            largest = (last.values @ query.task.likelihoods[query.slots([node])]).max()
+            largest = (last.values @ query.task.likelihoods[slots_of(query.flat, [node])]).max()
             bound += math.log(largest) if largest > 0 else 0.0
     return bound
 

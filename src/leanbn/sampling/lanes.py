@@ -30,7 +30,7 @@ UNIFORM, TOTAL, PARTIAL, SHIFT = range(4)
 
 
 class Lanes(NamedTuple):
-    states: Codes  # [variable, lane]
+    states: Codes  # [variable, lane], and one spare row
     beliefs: Floats  # a node's row first, then the distributions of hidden variables
     sums: Floats  # for each gate or softmax: its sums, their rounding errors, and its level so far
     odds: Floats  # [state, lane], and one last row for the world's weight
@@ -43,7 +43,7 @@ class Lanes(NamedTuple):
 def new_lanes(flat: Flat, count: int) -> Lanes:
     widest, beliefs, sums, *_ = flat.extent
     return Lanes(
-        np.zeros((len(flat.program.variables), count), np.int32),
+        np.zeros((len(flat.program.variables) + 1, count), np.int32),
         *(np.zeros((rows, count)) for rows in (beliefs, sums, widest + 1, widest + 1, 4)),
         cursor=np.zeros(count, np.int64),
         counters=np.zeros(count, np.int64),

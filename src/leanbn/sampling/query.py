@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leanbn.arrays import MISSING, Floats, Ints
+from leanbn.arrays import MISSING, Bools, Floats, Ints
 from leanbn.evidence import Evidence, read_evidence, read_targets
 from leanbn.network import Network
+from leanbn.posterior import Posterior, flat_layout
 from leanbn.sampling.program import SIZE, SLOT, Flat, flatten
 
 # A node's role. A BARREN node has no evidence at or below it, so its parents alone decide it.
@@ -34,6 +35,8 @@ class Query(NamedTuple):
     net: Network
     evidence: Evidence
     targets: tuple[int, ...]
+    target_slots: Ints  # where the targets' states lie among every variable's states
+    is_open: Bools  # for each of those: the evidence alone does not make it 0 or 1
     flat: Flat
     task: Task
     log_scale: float  # what scaling the likelihoods took from the evidence's probability
@@ -43,11 +46,9 @@ class Query(NamedTuple):
         """About how many interpreted loop steps one world costs."""
         return 6 * len(self.task.likelihoods) + 2 * self.flat.extent.messages + 1
 
-    def slots(self, nodes: Iterable[int]) -> Ints:
-        """Where these nodes' states lie, one after another, among every variable's states."""
-        starts, sizes = self.flat.program.variables[list(nodes)][:, [SLOT, SIZE]].T
-        places: Ints = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-        return places
+    def posterior(self, numbers: Floats) -> Posterior:
+        """Numbers for the targets' states, under their names."""
+        return Posterior(flat_layout(self.net, self.targets), numbers, self.evidence)
 
     def with_messages(self) -> Query:
         """The same query on the program that messages can pass through."""
@@ -77,7 +78,16 @@ def read_query(
     order = np.array(net.topological_order, dtype=np.int64)
     no_hints = (np.zeros(0), np.zeros(0, np.int64), 0.0)
     task = Task(order[roles[order] != UNUSED], roles, observed, likelihoods, *no_hints, seed)
-    return Query(net, dict(evidence or {}), wanted, flat, task, log_scale)
+    slots = slots_of(flat, wanted)
+    has_choice = np.repeat((observed < 0) & (variables[: len(net), SIZE] > 1), net.sizes)
+    is_open = has_choice[slots] & (likelihoods[slots] > 0)
+    return Query(net, dict(evidence or {}), wanted, slots, is_open, flat, task, log_scale)
+
+
+def slots_of(flat: Flat, nodes: Iterable[int]) -> Ints:
+    starts, sizes = flat.program.variables[list(nodes)][:, [SLOT, SIZE]].T
+    slots: Ints = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    return slots
 
 
 def with_ancestors(net: Network, nodes: Iterable[int]) -> set[int]:

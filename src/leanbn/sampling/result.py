@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from leanbn.arrays import Bools, Floats
 from leanbn.errors import LeanbnError
 from leanbn.posterior import Posterior
 
@@ -22,6 +25,14 @@ METHOD_NAMES = {
 
 class Unreliable(LeanbnError):
     """An approximate method found that it cannot vouch for its answer."""
+
+
+def standard_errors(variances: Floats, effective_samples: float, is_open: Bools) -> Floats:
+    """Errors that allow for states too rare to have been drawn, whose variance looks like zero.
+
+    After no sighting in n draws, the 95% interval reaches 3/n.
+    """
+    return np.sqrt(variances + (1.5 / effective_samples) ** 2) * is_open
 
 
 @dataclass(frozen=True, repr=False)

@@ -142,7 +142,7 @@ def draw_lanes(program: Program, task: Task, lanes: Lanes, given: int, count: in
             _draw_from_table(program, lanes, node, count)
         elif unweighted:
             size = variables[node, SIZE]
-            choose(lanes.beliefs, lanes.scratch, lanes.states[node], size, 0, count)
+            choose(lanes.beliefs, lanes.scratch, lanes.states[node], size, np.int64(0), count)
         else:
             _draw_weighted(program, task, lanes, node, given, count)
     for lane in range(count):

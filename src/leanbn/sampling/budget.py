@@ -1,0 +1,71 @@
+"""How long a sampler runs: for a number of samples, to a precision, or for a time."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import time
+
+from leanbn.errors import UsageError
+from leanbn.sampling.lanes import whole_number
+from leanbn.sampling.result import Unreliable
+
+DEFAULT_SAMPLES = 100_000
+MOST_SAMPLES = 2**40
+FIRST_ROUND = 2048
+# With only a precision to stop it, a run gives up rather than draw more than so many cells, or
+# than the second number with nothing usable yet.
+MOST_CELLS, MOST_FRUITLESS_CELLS = 2e10, 2e8
+
+
+class Budget:
+    """Sizes a run's rounds. Whichever limit comes first ends it."""
+
+    def __init__(self, samples: int | None, precision: float | None, seconds: float | None) -> None:
+        for name, value in (("precision", precision), ("seconds", seconds)):
+            if value is not None and not (isinstance(value, numbers.Real) and 0 < value < math.inf):
+                raise UsageError(f"{name} is {value!r}; give a number above zero")
+        if samples is not None:
+            samples = whole_number("the number of samples", samples, 1, MOST_SAMPLES)
+        elif precision is None and seconds is None:
+            samples = DEFAULT_SAMPLES
+        self.samples, self.precision, self.seconds = samples, precision, seconds
+        self._started: float | None = None
+        self._last_round = (0, 0.0)
+
+    def next_round(self, done: int, worst_error: float, nodes: int) -> int:
+        """How many more samples to draw, given the largest standard error (inf if unusable)."""
+        left = (self.samples or MOST_SAMPLES) - done
+        if self.precision is None and self.seconds is None:
+            return left
+        if done == 0:
+            return min(left, FIRST_ROUND)
+        wanted = 3.0 * done
+        if self.precision is not None:
+            if worst_error <= self.precision:
+                return 0
+            needed = done * (worst_error / self.precision) ** 2
+            wanted = min(wanted, max(1.1 * needed - done, done / 8))
+            if self.samples is None and self.seconds is None:
+                if worst_error == math.inf and done * nodes > MOST_FRUITLESS_CELLS:
+                    return 0
+                if worst_error < 0.01 and needed * nodes > MOST_CELLS:
+                    raise Unreliable(
+                        f"a precision of {self.precision:g} needs about {needed:.1g} samples. Ask "
+                        "for less, or also give `samples` or `seconds` to allow a run that long."
+                    )
+        return min(left, int(min(wanted, self._samples_in_time(done))))
+
+    def _samples_in_time(self, done: int) -> float:
+        """The clock starts after the first round, which may have had to load or compile code."""
+        if self.seconds is None:
+            return math.inf
+        now, (done_before, then) = time.perf_counter(), self._last_round
+        self._last_round = (done, now)
+        if self._started is None:
+            self._started = now
+            return FIRST_ROUND / 2
+        remaining = self.seconds - (now - self._started)
+        if remaining < 0.03 * self.seconds:
+            return 0
+        return remaining * (done - done_before) / max(now - then, 1e-6)

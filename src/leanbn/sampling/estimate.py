@@ -1,0 +1,73 @@
+"""Approximate posterior marginals, for networks too dense for the exact engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from leanbn.errors import UsageError
+from leanbn.evidence import Evidence
+from leanbn.labels import unknown_name
+from leanbn.network import Network
+from leanbn.sampling.budget import Budget
+from leanbn.sampling.gibbs import DEFAULT_CHAINS, gibbs_marginals
+from leanbn.sampling.lanes import read_seed, whole_number
+from leanbn.sampling.loopy import loopy_marginals
+from leanbn.sampling.query import ABOVE_EVIDENCE, read_query
+from leanbn.sampling.refusals import wide_softmax
+from leanbn.sampling.result import METHOD_NAMES, Estimate
+from leanbn.sampling.weighting import weighted_marginals
+
+FEWEST_CHAINS, MOST_CHAINS = 16, 4096
+
+
+def estimate(
+    net: Network,
+    evidence: Evidence | None = None,
+    targets: Iterable[str] | str | None = None,
+    *,
+    method: str = "auto",
+    samples: int | None = None,
+    precision: float | None = None,
+    seconds: float | None = None,
+    chains: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+) -> Estimate:
+    """Estimate the targets' marginals, with standard errors, or raise `Unreliable`.
+
+    Args:
+        method: "rejection", "weighting", "importance", "gibbs" or "loopy". "auto" is importance
+            sampling, or likelihood weighting where there is no evidence, or where the evidence
+            depends on a node without small factors.
+        samples: how many worlds to draw; 100,000 unless `precision` or `seconds` is given.
+        precision: stop once no standard error is larger.
+        seconds: stop after about this long. The first limit that is reached ends the run.
+        chains: for Gibbs sampling; 64 by default.
+        seed: gives the same result on any number of threads, unless `seconds` ends the run.
+
+    >>> import leanbn
+    >>> guess = estimate(leanbn.example("burglary"), {"MaryCalls": "yes"}, seed=0)
+    >>> round(guess.marginals["Burglary"]["yes"], 2)
+    0.06
+    """
+    if method not in (methods := ("auto", *METHOD_NAMES)):
+        raise unknown_name(f"method {method!r}", method, methods, "methods")
+    if chains is not None and method != "gibbs":
+        raise UsageError("only Gibbs sampling has chains. Choose the method 'gibbs'.")
+    budget = Budget(samples, precision, seconds)
+    query = read_query(net, evidence, targets, read_seed(seed))
+    if method == "loopy":
+        if precision is not None:
+            raise UsageError(
+                "loopy propagation cannot promise a precision, as its error is unknown. "
+                "Use the method 'importance'."
+            )
+        return loopy_marginals(query)
+    if method == "gibbs":
+        chains = DEFAULT_CHAINS if chains is None else chains
+        chains = whole_number("the number of chains", chains, FEWEST_CHAINS, MOST_CHAINS)
+        return gibbs_marginals(query, chains, budget, threads)
+    if method == "auto":
+        can_guide = query.evidence and wide_softmax(query, ABOVE_EVIDENCE) is None
+        method = "importance" if can_guide else "weighting"
+    return weighted_marginals(query, method, budget, threads)
