@@ -10,6 +10,7 @@ MAX_NESTING = 256
 MAX_IMPLIED_CELLS = 2**24
 MAX_EXPANDED_CELLS = 2**24  # of the compact models that are written as tables
 MAX_CASE_ROW_BYTES = 2**23
+MAX_WORKBOOK_CELLS = 2**25
 MAX_WORKBOOK_BYTES = 2**30  # after unzipping
 
 

@@ -1,0 +1,222 @@
+"""Stream CSV and TSV as Arrow tables of text.
+
+Arrow parses each chunk that is regular. Python's csv module takes the others, since it can pass
+over blank rows and say on which line a fault lies.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from leanbn.errors import FormatError
+from leanbn.formats.arrow_columns import (
+    LABELS,
+    ArrowTable,
+    map_text,
+    text_array,
+    unguard_formulas,
+    whole,
+)
+from leanbn.formats.cells import match_columns
+from leanbn.formats.encodings import Utf8Chunks
+from leanbn.formats.header import SEARCHED_ROWS, find_header
+from leanbn.formats.limits import MAX_CASE_ROW_BYTES, check_limit
+from leanbn.network import Network
+
+SEPARATORS = (",", ";", "\t", "|")
+CHUNK_BYTES = 2**23
+QUOTE, LINE_FEED, RETURN = b'"\n\r'
+
+
+class Piece(NamedTuple):
+    """Some rows of a file, and the line on which each stands, if the file has lines."""
+
+    table: ArrowTable
+    line_of: Callable[[int], int | None]
+
+
+class Record(NamedTuple):
+    cells: list[str]
+    line: int
+    end: int  # in bytes
+
+
+class DelimitedFile:
+    """A text file of cases, read once."""
+
+    def __init__(self, file: BinaryIO, net: Network | None, encoding: str | None) -> None:
+        labels = [label for node in net.nodes for label in (node.name, *node.states)] if net else []
+        self.chunks = Utf8Chunks(file, encoding, labels)
+        self._pending, self._is_at_end = b"", False
+        self._line = 1
+        self._fill()
+        self._separator, header = self._find_layout(net)
+        self._advance(header.end)
+        self.columns: list[str] = unguard_formulas(text_array(header.cells)).to_pylist()
+        self._labelled = set(match_columns(net, self.columns) if net else ())
+        self._named_width = _filled_width(header.cells)
+
+    def pieces(self) -> Iterator[Piece]:
+        """The rows in order, in at least one piece."""
+        while True:
+            data, line = self._pending, self._line
+            table, end = self._parse_regular(data) or self._parse_irregular(data)
+            self._advance(end)
+            if b"'" in data:
+                columns = [map_text(whole(column), unguard_formulas) for column in table.columns]
+                table = pa.Table.from_arrays(columns, self.columns)
+            yield Piece(table.rename_columns(self.columns), partial(self._line_of, data, line))
+            if self._is_at_end:
+                return
+            advice = f"A quote on or after line {self._line:,} may lack its closing one."
+            check_limit(len(self._pending), MAX_CASE_ROW_BYTES, "a row takes over {} bytes", advice)
+            self._fill()
+
+    def _fill(self) -> None:
+        for size in (CHUNK_BYTES, 4096):  # the second read tells whether the file has ended
+            chunk = b"" if self._is_at_end else self.chunks.read(size)
+            self._pending += chunk
+            self._is_at_end = not chunk
+
+    def _advance(self, end: int) -> None:
+        data = self._pending
+        self._line += data.count(b"\n", 0, end) or data.count(b"\r", 0, end)
+        self._pending = data[end:]
+
+    def _find_layout(self, net: Network | None) -> tuple[str, Record]:
+        """The separator under which the header names most variables and the rows agree with it."""
+        layouts = []
+        for separator in SEPARATORS:
+            found = self._records(self._pending, 1, separator, strict=False)
+            records = list(itertools.islice(found, SEARCHED_ROWS))
+            if records:
+                position, named = find_header([record.cells for record in records], net)
+                header = records[position]
+                widths = Counter(len(each.cells) for each in records[position:] if each.cells)
+                is_even = 2 * widths[len(header.cells)] > widths.total()
+                rank = (named, is_even, _filled_width(header.cells), widths[len(header.cells)])
+                layouts.append((rank, separator, header))
+        _, separator, header = max(layouts, key=lambda each: each[0], default=((), "", None))
+        if header is None or not _filled_width(header.cells):
+            raise FormatError("it holds no header row. Name the variables in its first row.")
+        return separator, header
+
+    def _parse_regular(self, data: bytes) -> tuple[ArrowTable, int] | None:
+        has_quotes = b'"' in data
+        end = self._whole_lines(data)
+        if has_quotes:
+            end = _whole_quoted_rows(data[:end], ord(self._separator))
+        if not end or (self._is_at_end and end < len(data)):
+            return None
+        names = list(map(str, range(len(self.columns))))
+        kinds = {n: LABELS if i in self._labelled else pa.string() for i, n in enumerate(names)}
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(memoryview(data)[:end]),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=end + 1, use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=has_quotes),
+                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=kinds),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return table, end
+
+    def _parse_irregular(self, data: bytes) -> tuple[ArrowTable, int]:
+        rows, end = [], 0
+        for record in self._records(data, self._line, self._separator):
+            if self._is_case(record):
+                rows.append(self._fitted(record))
+            end = record.end
+        columns = list(
+            map(text_array, zip(*rows, strict=True) if rows else [()] * len(self.columns))
+        )
+        for i in self._labelled:
+            columns[i] = columns[i].dictionary_encode()
+        return pa.Table.from_arrays(columns, self.columns), end
+
+    def _is_case(self, record: Record) -> bool:
+        """A blank line is no case. Separators alone are one, with nothing observed."""
+        cells = record.cells
+        if len(cells) != 1:
+            return bool(cells)
+        return len(self.columns) == 1 or bool(cells[0].strip())
+
+    def _fitted(self, record: Record) -> list[str]:
+        """A row at the header's width. Only empty cells at the end may be lacking or extra."""
+        cells, width = record.cells, len(self.columns)
+        if len(cells) == width:
+            return cells
+        if len(cells) < self._named_width or _filled_width(cells) > width:
+            raise FormatError(
+                f"this row has {len(cells):,} cells, but the header has {width:,}. Give every row "
+                f"a cell for each column, and put quotes around text that holds {self._separator!r}.",
+                line=record.line,
+            )
+        return (cells + [""] * width)[:width]
+
+    def _whole_lines(self, data: bytes) -> int:
+        if self._is_at_end:
+            return len(data)
+        return max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+
+    def _records(
+        self, data: bytes, line: int, separator: str, strict: bool = True
+    ) -> Iterator[Record]:
+        """The rows that lie wholly in some data, which starts on the given line."""
+        stop, taken = self._whole_lines(data), 0
+
+        def lines() -> Iterator[str]:
+            nonlocal taken
+            for text in io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""):
+                if taken >= stop:
+                    return
+                taken += len(text.encode())
+                yield text
+
+        csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_CASE_ROW_BYTES))
+        reader = csv.reader(
+            lines(), delimiter=separator, strict=strict, skipinitialspace=b' "' in data
+        )
+        start = 0
+        try:
+            for cells in reader:
+                yield Record(cells, line + start, taken)
+                start = reader.line_num
+        except csv.Error as error:
+            if self._is_at_end or taken < stop:  # else the row goes on in the next chunk
+                cause = f"a quote in this row is not closed where its cell ends ({error})"
+                raise FormatError(cause, line=line + start) from None
+
+    def _line_of(self, data: bytes, line: int, row: int) -> int | None:
+        cases = filter(self._is_case, self._records(data, line, self._separator, strict=False))
+        return next((record.line for record in itertools.islice(cases, row, None)), None)
+
+
+def _filled_width(cells: Sequence[str]) -> int:
+    return max((i for i, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
+def _whole_quoted_rows(data: bytes, separator: int) -> int:
+    """The length of the rows that close their quotes; 0 if a quote stands inside a bare cell."""
+    characters = np.frombuffer(b"\n%b\n" % data, np.uint8)
+    quotes = np.flatnonzero(characters == QUOTE)
+    is_edge = np.zeros(256, bool)
+    is_edge[[separator, QUOTE, LINE_FEED, RETURN]] = True
+    if not (
+        is_edge[characters[quotes[::2] - 1]].all() and is_edge[characters[quotes[1::2] + 1]].all()
+    ):
+        return 0
+    if len(quotes) % 2 == 0:
+        return len(data)
+    breaks = np.flatnonzero((characters[:-1] == LINE_FEED) | (characters[:-1] == RETURN))
+    return int(breaks[np.searchsorted(quotes, breaks) % 2 == 0][-1])
