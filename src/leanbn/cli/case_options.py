@@ -1,0 +1,22 @@
+"""The arguments of commands that read a file of cases."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from leanbn.network import Network
+
+if TYPE_CHECKING:
+    from leanbn.formats.cases import CaseFile
+
+
+def add_case_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", metavar="NAME", help="of the cases; default: detected")
+    parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet that holds the cases")
+
+
+def open_cases(path: str, net: Network | None, arguments: argparse.Namespace) -> CaseFile:
+    from leanbn.formats.cases import CaseFile
+
+    return CaseFile(path, net, encoding=arguments.encoding, sheet=arguments.sheet)
