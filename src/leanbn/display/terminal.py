@@ -28,7 +28,7 @@ GAP = "  "
 NARROWEST_COLUMN = 6
 _CODES = {"bold": 1, "dim": 2, "accent": 36, "good": 32, "warning": 33, "bad": 31}
 _EIGHTHS = " ▏▎▍▌▋▊▉█"
-_ASCII = dict(zip("─│├└×−…·→≥≤±", [*"-|+`x-", "...", "-", "->", ">=", "<=", "+-"], strict=True))
+_ASCII = dict(zip("─│├└×−“”…·→≥≤±", [*'-|+`x-""', "...", "-", "->", ">=", "<=", "+-"], strict=True))
 
 
 class Styled(NamedTuple):
@@ -43,12 +43,12 @@ Cell: TypeAlias = str | Styled
 
 def print_text(text: str = "", style: Style | None = None) -> None:
     """Print a paragraph, wrapped at spaces."""
-    _write(_paint(line, style) for line in _wrap(_safe(text), _columns()))
+    _write(_paint(line, style) for line in _wrap(_safe(text), columns()))
 
 
 def print_lines(lines: Iterable[str]) -> None:
     """Print lines whose indentation matters, such as a tree. Long ones continue further in."""
-    room = _columns()
+    room = columns()
     for line in map(_safe, lines):
         indent = min(len(line) - len(line.lstrip(" │├└─|+`-")), room // 2)
         first, *rest = _wrap(line[indent:], room - indent - len(GAP))
@@ -100,10 +100,15 @@ def bar(share: float, width: int = BAR_WIDTH) -> str:
     return ("█" * whole + _EIGHTHS[part].strip()).ljust(width)
 
 
+def columns() -> int:
+    """The terminal's width, or 80 in a pipe."""
+    return max(shutil.get_terminal_size().columns, 20)
+
+
 def _narrow(widths: list[int], align: str) -> None:
     """Take room from the widest columns that may wrap until the table fits."""
     wrapping = [i for i in range(len(widths)) if align[i] == "<"]
-    room = _columns() - len(GAP) * (len(widths) - 1)
+    room = columns() - len(GAP) * (len(widths) - 1)
     for i in wrapping:
         widths[i] = min(widths[i], max(room, NARROWEST_COLUMN))
     while wrapping and sum(widths) > room:
@@ -140,10 +145,6 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
-
-
-def _columns() -> int:
-    return max(shutil.get_terminal_size().columns, 20)
 
 
 def _safe_cell(cell: Cell) -> Styled:

@@ -1,0 +1,56 @@
+"""The self-contained HTML page of a compression."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import TYPE_CHECKING
+
+from leanbn.display import wording
+from leanbn.display.charts import error_histogram
+from leanbn.display.details import node_details
+from leanbn.display.graph import network_svg
+from leanbn.display.headline import headline_html
+from leanbn.display.pages import write_page
+
+if TYPE_CHECKING:
+    from leanbn.compression.audit import WorstCase
+    from leanbn.compression.report import Compressed, TableReport
+
+
+def write_compression_page(
+    path: str | os.PathLike[str], result: Compressed, *, title: str | None = None
+) -> None:
+    """Write what was saved, how far the answers moved, and every node's model."""
+    net, report = result.network, result.report
+    counts = [(table.parameters_before, table.parameters_after) for table in report.tables]
+    originals = {t.variable: result.original.model(t.variable) for t in report.tables if t.changed}
+    audit = report.audit
+    write_page(
+        path,
+        "compression_page.html",
+        net,
+        title=title,
+        graph=network_svg(net, parameters=counts, legend=False),
+        details=node_details(net, list(map(_fact, report.tables)), originals=originals),
+        chosen=max(range(len(net)), key=lambda i: counts[i][0] - counts[i][1], default=0),
+        report=report,
+        headline=headline_html(report),
+        histogram=error_histogram(audit.errors, report.tolerance) if audit else None,
+        command=_command(audit.worst) if audit and audit.worst else "",
+    )
+
+
+def _command(case: WorstCase) -> str:
+    findings = (f"--evidence={variable}={state}" for variable, state in case.evidence.items())
+    return shlex.join(["leanbn", "query", "NETWORK", case.variable, *findings])
+
+
+def _fact(table: TableReport) -> str:
+    if not table.changed:
+        kept = f"kept: {table.reason}" if table.reason else "kept"
+        return f"{wording.counted(table.parameters_after, 'parameter')}, {kept}"
+    before = wording.count(table.parameters_before)
+    if table.shared_with is not None:
+        return f"shares the model of {table.shared_with}, in place of {before} parameters"
+    return f"{wording.counted(table.parameters_after, 'parameter')} in place of {before}"

@@ -1,0 +1,103 @@
+"""A network and its nodes, described in a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from leanbn.display import model_views, terminal, wording
+from leanbn.display.lettering import shortened
+from leanbn.display.summary import summarise, table_parameters
+from leanbn.labels import listing
+from leanbn.network import Network
+
+LARGEST_NODES, MOST_ROWS, MOST_PARENT_COLUMNS = 10, 20, 5
+NUMBER_WIDTH, LONGEST_HEADING = 6, 24
+_STEMS = {"│": "│  ", "├": "├─ ", "└": "└─ ", " ": "   "}
+
+
+def print_network(net: Network, title: str, *, every_node: bool = False) -> None:
+    """Print the network's size, and its largest nodes or all of them."""
+    summary, count = summarise(net), wording.count
+    parameters = count(summary.parameters)
+    if summary.table_parameters > summary.parameters:
+        parameters += f" (full tables would need {count(summary.table_parameters)})"
+    terminal.print_text(title, "bold")
+    for line in net.description.splitlines():
+        terminal.print_text(line.expandtabs(1))
+    states = wording.counted(summary.most_states, "state")
+    terminal.print_facts([
+        ("nodes", f"{count(summary.nodes)}, with up to {states}"),
+        ("edges", f"{count(summary.edges)}, with up to {count(summary.most_parents)} into a node"),
+        ("parameters", parameters),
+        ("models", ", ".join(f"{family} {count(n)}" for family, n in summary.families.items())),
+    ])  # fmt: skip
+    nodes = list(net.nodes)
+    if len(nodes) > LARGEST_NODES and not every_node:
+        nodes = sorted(nodes, key=lambda node: -node.model.parameter_count)[:LARGEST_NODES]
+    rows = []
+    for node in nodes:
+        model = node.model
+        sizes = len(node.states), len(node.parents), model.parameter_count, table_parameters(model)
+        rows.append([node.name, model.family, *map(count, sizes)])
+    terminal.print_text()
+    header = ["node", "model", "states", "parents", "parameters", "as a table"]
+    terminal.print_table(header, rows, "<<>>>>")
+    if len(nodes) < len(net):
+        terminal.print_text(f"The {len(nodes)} largest nodes. --all lists every one.", "dim")
+
+
+def print_node(net: Network, variable: str) -> None:
+    """Print a node's family, and its model as a sentence and as a tree, weights or rows."""
+    node, names = net.node(variable), net.signature(variable)
+    model = node.model
+    terminal.print_text(variable, "bold")
+    for line in filter(None, [node.title, *node.description.splitlines()]):
+        terminal.print_text(line.expandtabs(1))
+    terminal.print_facts([
+        ("states", ", ".join(node.states)),
+        ("parents", listing(node.parents)),
+        ("children", listing(net.children(variable))),
+        ("model", f"{model.family}, {wording.counted(model.parameter_count, 'parameter')}"),
+    ])  # fmt: skip
+    terminal.print_text()
+    sentence = model_views.sentence(model, names.states)
+    terminal.print_text(model_views.spoken(sentence, names.variables))
+    terminal.print_text()
+    if outline := model_views.outline(model, names.states):
+        _print_outline(outline, names.variables)
+    elif rows := model_views.first_rows(model, names.states, MOST_ROWS):
+        cells = [(given, [wording.probability(p, 3) for p in row]) for given, row in rows]
+        _print_numbers(names.variables[:-1], names.states[-1], cells)
+        if len(rows) < (total := model.cells // model.shape[-1]):
+            terminal.print_text(f"The first {len(rows)} of {wording.count(total)} rows.", "dim")
+
+
+def _print_outline(outline: model_views.Outline, variables: Sequence[str]) -> None:
+    terminal.print_text(model_views.spoken(outline.caption, variables), "dim")
+    rows = []
+    for line in outline.lines:
+        label = "".join(_STEMS[piece] for piece in line.stem)
+        label += model_views.spoken(line.label, variables)
+        note = f" ({line.note})" if line.note and not line.numbers else ""
+        rows.append(([label + note], list(map(outline.spell, line.numbers))))
+    _print_numbers([""], outline.columns, rows)
+
+
+def _print_numbers(
+    given: Sequence[str], columns: Sequence[str], rows: list[tuple[list[str], list[str]]]
+) -> None:
+    """Print labelled numbers, in several tables if their columns do not fit side by side."""
+    labels = [" ".join(given), *(" ".join(words) for words, _ in rows)]
+    if len(given) > MOST_PARENT_COLUMNS:
+        given, rows = [", ".join(given)], [([", ".join(words)], row) for words, row in rows]
+    columns = [shortened(column, LONGEST_HEADING) for column in columns]
+    width = terminal.columns()
+    room = width - min(max(map(len, labels)) + 2 * len(given), width * 5 // 8)
+    across = max(room // (max([NUMBER_WIDTH, *map(len, columns)]) + len(terminal.GAP)), 1)
+    for start in range(0, max(len(columns), 1), across):
+        part = slice(start, start + across)
+        shown = columns[part]
+        cells = [[*words, *(row[part] or [""] * len(shown))] for words, row in rows]
+        if start:
+            terminal.print_text()
+        terminal.print_table([*given, *shown], cells, "<" * len(given) + ">" * len(shown))

@@ -1,0 +1,175 @@
+"""Place a network's nodes in layers, with parents above children.
+
+The Sugiyama library orders the layers. Real networks have layers of hundreds of nodes, so a layer
+that is too wide for a screen-shaped picture is then folded into several rows.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from fast_sugiyama import from_edges
+
+from leanbn.errors import TooLarge
+from leanbn.network import Network
+
+MAX_NODES = 50_000
+# Past these, swapping neighbours and finding the shortest edges take too long for their gain.
+MOST_EDGES_TO_POLISH, MOST_EDGES_TO_SHORTEN, MOST_BENDS = 300, 1500, 10_000
+DEEPEST_PIECE = 500  # the library recurses once for each layer
+UNFOLDED_WIDTH, ROOM_PER_NODE = 1400, 2.5
+MARGIN, NODE_GAP, BEND_WIDTH = 16, 14, 2
+ROW_GAP, LAYER_GAP, FOLDED_LAYER_GAP = 14, 34, 90
+WIDTH_PER_LAYER = 80  # a deep network may spread this far, to keep its edges straight
+
+Edge: TypeAlias = tuple[int, int]
+
+
+class Size(NamedTuple):
+    """A node's room, and how far from its left side its edges meet it."""
+
+    width: float
+    height: float
+    anchor: float
+
+
+class Box(NamedTuple):
+    """A place in the picture: where the anchor is, and the top and height of its row."""
+
+    x: float
+    top: float
+    height: float
+
+
+class Layout(NamedTuple):
+    """A box for each node, and for each edge the gaps through which it passes other layers."""
+
+    boxes: list[Box]
+    bends: dict[Edge, list[Box]]
+    width: int
+    height: int
+
+
+class _Sketch(NamedTuple):
+    """The library's answer, in units of one node. Bends are numbered after the nodes."""
+
+    places: dict[int, tuple[float, int]]  # across, and the layer
+    bends: dict[Edge, list[int]]
+
+
+def layered_layout(net: Network, sizes: Sequence[Size]) -> Layout:
+    """Lay out nodes of these sizes so that none overlap."""
+    if len(net) > MAX_NODES:
+        message = f"{len(net):,} nodes are too many to draw; the limit is {MAX_NODES:,}."
+        raise TooLarge(f"{message} Save the graph as DOT instead.", len(net), MAX_NODES)
+    sketch = _sketch(net)
+    size_of = defaultdict(lambda: Size(BEND_WIDTH, 0, 0), enumerate(sizes))
+    layers: defaultdict[int, list[int]] = defaultdict(list)
+    for item in sorted(sketch.places, key=sketch.places.__getitem__):
+        layers[sketch.places[item][1]].append(item)
+
+    def length(items: Iterable[int]) -> float:
+        return sum(size_of[item].width + NODE_GAP for item in items)
+
+    area = sum((size.width + NODE_GAP) * (size.height + ROW_GAP) for size in sizes)
+    room = max(UNFOLDED_WIDTH, math.sqrt(area * ROOM_PER_NODE))
+    extent = max([1, *(across for across, _ in sketch.places.values())])
+    natural = min(
+        extent * length(range(len(net))) / max(len(net), 1), WIDTH_PER_LAYER * len(layers)
+    )
+    scale = min(room, max([natural, *map(length, layers.values())])) / extent
+    boxes, top = {}, float(MARGIN)
+    for _, items in sorted(layers.items()):
+        nodes = [item for item in items if item < len(net)]
+        folds = math.ceil(length(nodes) / room)
+        for row in [nodes[i::folds] for i in range(folds)] if folds > 1 else [items]:
+            row_sizes = [size_of[item] for item in row]
+            height = max((size.height for size in row_sizes), default=0)
+            anchors = _apart([sketch.places[item][0] * scale for item in row], row_sizes)
+            boxes |= {item: Box(x, top, height) for item, x in zip(row, anchors, strict=True)}
+            top += height + ROW_GAP
+        top += (FOLDED_LAYER_GAP if folds > 1 else LAYER_GAP) - ROW_GAP
+    return _framed(boxes, size_of, sketch, len(net))
+
+
+def _framed(boxes: dict[int, Box], sizes: dict[int, Size], sketch: _Sketch, nodes: int) -> Layout:
+    lefts = {item: box.x - sizes[item].anchor for item, box in boxes.items()}
+    left = min(lefts.values(), default=0) - MARGIN
+    right = max((lefts[item] + sizes[item].width for item in boxes), default=0) + MARGIN
+    boxes = {item: Box(box.x - left, box.top, box.height) for item, box in boxes.items()}
+    return Layout(
+        [boxes[node] for node in range(nodes)],
+        {edge: [boxes[b] for b in bends if b in boxes] for edge, bends in sketch.bends.items()},
+        math.ceil(right - left),
+        math.ceil(max((box.top + box.height for box in boxes.values()), default=0) + MARGIN),
+    )
+
+
+def _apart(wishes: Sequence[float], sizes: Sequence[Size]) -> list[float]:
+    """The anchors nearest to those wished, in least squares, that keep their order and a gap."""
+    steps = (a.width - a.anchor + NODE_GAP + b.anchor for a, b in itertools.pairwise(sizes))
+    offsets = list(itertools.accumulate(steps, initial=0.0))
+    blocks: list[tuple[float, int]] = []  # neighbours that touch: their summed shift and number
+    for wish, offset in zip(wishes, offsets, strict=False):
+        total, members = wish - offset, 1
+        while blocks and blocks[-1][0] / blocks[-1][1] > total / members:
+            earlier = blocks.pop()
+            total, members = total + earlier[0], members + earlier[1]
+        blocks.append((total, members))
+    shifts = (total / members for total, members in blocks for _ in range(members))
+    return [shift + offset for shift, offset in zip(shifts, offsets, strict=False)]
+
+
+def _sketch(net: Network) -> _Sketch:
+    depths = [0] * len(net)
+    for node in net.topological_order:
+        depths[node] = max((depths[p] + 1 for p in net.parent_indices[node]), default=0)
+    edges = [(p, child) for child, parents in enumerate(net.parent_indices) for p in parents]
+    if (
+        len(edges) <= MOST_EDGES_TO_SHORTEN
+        and max(depths, default=0) <= DEEPEST_PIECE
+        and sum(depths[child] - depths[parent] - 1 for parent, child in edges) <= MOST_BENDS
+    ):
+        return _side_by_side(edges, len(net), shorten=True)
+    short = [(p, c) for p, c in edges if depths[c] == depths[p] + 1 and depths[c] % DEEPEST_PIECE]
+    places = _side_by_side(short, len(net), shorten=False).places
+    return _Sketch({node: (places[node][0], depth) for node, depth in enumerate(depths)}, {})
+
+
+def _side_by_side(edges: list[Edge], nodes: int, *, shorten: bool) -> _Sketch:
+    """Lay out each connected piece, and put them in a row with the lone nodes after them."""
+    sketch, left = _Sketch({}, {}), 0.0
+    linked = {node for edge in edges for node in edge}
+    pieces = from_edges(
+        [(~parent, ~child) for parent, child in edges],  # negative, for it numbers bends from 0 up
+        vertex_spacing=1,
+        ranking_type="minimize" if shorten else "up",
+        transpose=len(edges) <= MOST_EDGES_TO_POLISH,
+    )
+    numbers = itertools.count(nodes)
+    for positions, width, height, segments in pieces:
+        item_of = {key: ~int(key) if int(key) < 0 else next(numbers) for key, _ in positions}
+        for key, (across, up) in positions:
+            sketch.places[item_of[key]] = (left + across, round(height - up))
+        sketch.bends.update(_chains([(item_of[a], item_of[b]) for a, b in segments or ()], nodes))
+        left += width + 1
+    for node in sorted(set(range(nodes)) - linked):
+        sketch.places[node] = (left, 0)
+        left += 1
+    return sketch
+
+
+def _chains(segments: list[Edge], nodes: int) -> Iterable[tuple[Edge, list[int]]]:
+    """Join the segments that run from layer to layer into edges with their bends."""
+    following = dict(segments)
+    for parent, item in segments:
+        if parent < nodes:
+            bends = []
+            while item >= nodes:
+                bends.append(item)
+                item = following[item]
+            yield (parent, item), bends
