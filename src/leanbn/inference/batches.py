@@ -1,0 +1,169 @@
+"""Many cases in one call, by whichever of three ways is cheapest.
+
+Cases can share one plan, in which a variable that some of them lack carries a likelihood. That plan
+runs across cases in lanes if it is small, and case by case if not. Or each case gets its own plan,
+which costs planning but drops all that the case does not need.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from leanbn.arrays import MISSING, Codes, Floats, Ints
+from leanbn.errors import UsageError
+from leanbn.inference import program as p
+from leanbn.inference.factor_graph import FactorGraph
+from leanbn.inference.lanes import LANES, run_lanes
+from leanbn.inference.memory import workspace
+from leanbn.inference.plan import Plan
+from leanbn.inference.planner import Planner
+from leanbn.inference.question import Question
+from leanbn.inference.runner import TRUSTED_FLOOR, Case, run_stage
+from leanbn.inference.search import FACTOR_TIME
+
+LANE_BYTES = 2**25  # lanes pay only while the workspace stays in the cache
+# In nanoseconds: Python's share of one case, and the work in one block
+CASE_TIME, BLOCK_TIME = 1e5, 1e7
+LARGEST_BLOCK, BLOCK_CELLS = 8192, 2**21
+OWN_PLAN_RUNS, CASES_TRIED = 0.3, 4
+
+
+class Batch(NamedTuple):
+    """How some cases are to be run."""
+
+    question: Question  # for the shared plan
+    is_shared: bool
+    in_lanes: bool
+    block: int  # cases in one job
+    width: int  # of one case's output
+
+    def blocks(self, cases: int) -> Iterator[slice]:
+        return (slice(start, start + self.block) for start in range(0, cases, self.block))
+
+
+def checked_codes(codes: Codes, sizes: tuple[int, ...]) -> Codes:
+    """Kernels trust their indices, so cases are checked first."""
+    given = np.asarray(codes)
+    if given.ndim != 2 or given.shape[1] != len(sizes) or given.dtype.kind not in "iu":
+        raise UsageError(f"cases must be whole numbers, with {len(sizes)} columns")
+    if given.size and (given.min() < MISSING or (given.max(axis=0) >= sizes).any()):
+        raise UsageError("a case holds a state index that its variable does not have")
+    return np.require(given, np.int32, ["C", "W"])
+
+
+def prepare(
+    planner: Planner, goal: int, targets: tuple[int, ...] | None, codes: Codes, width: int
+) -> Batch:
+    """Choose the way to run these cases."""
+    lowest, highest = codes.min(axis=0, initial=2**30), codes.max(axis=0, initial=MISSING)
+    observed = frozenset(np.flatnonzero(lowest > MISSING).tolist())
+    weighted = frozenset(np.flatnonzero(highest > MISSING).tolist()) - observed
+    runs = 4.0 ** int(math.log(max(len(codes) / 16, 1), 4))  # coarse, so that plans are found again
+    question = Question(goal, observed, weighted, targets, True, runs)
+    plan = planner.plan(question, {})
+    in_lanes = _suits_lanes(plan, planner.memory_limit)
+    time = plan.cells * 0.5 + plan.bytes / 8 if in_lanes else plan.nanoseconds + CASE_TIME
+    is_shared = plan.fits(planner.memory_limit)
+    planning = CASE_TIME + 2 * FACTOR_TIME * len(planner.net)
+    if len(codes) and (not is_shared or time > 2 * planning):
+        tried = codes[:: -(-len(codes) // CASES_TRIED)]
+        own = [_own_plan(planner, question, case).nanoseconds for case in tried]
+        own_time = planning + (1 + OWN_PLAN_RUNS) * float(np.mean(own))
+        if not is_shared or own_time < time:
+            is_shared, in_lanes, time = False, False, own_time
+    block = int(max(1, min(BLOCK_TIME / time, LARGEST_BLOCK)))
+    if goal != p.COUNTS:
+        block = max(1, min(block, BLOCK_CELLS // max(width, 1)))
+    return Batch(
+        question, is_shared, in_lanes, -(-block // LANES) * LANES if in_lanes else block, width
+    )
+
+
+def run_block(
+    planner: Planner, batch: Batch, codes: Codes, weights: Floats, graph: FactorGraph | None = None
+) -> tuple[Floats, Floats]:
+    """Each case's posteriors (or all cases' counts, in one row) and log probability.
+
+    `graph` gives other numbers for the same structure.
+    """
+    is_counting = batch.question.goal == p.COUNTS
+    out = np.zeros((1 if is_counting else len(codes), batch.width))
+    logs, singly = np.empty(len(codes)), np.arange(len(codes))
+    shared = planner.plan(batch.question, {}) if batch.is_shared else None
+    if shared and batch.in_lanes:
+        logs, singly = _run_in_lanes(shared, graph, codes, weights, out)
+    for index in singly.tolist():
+        row, likelihoods = codes[index], {}
+        plan = shared or _own_plan(planner, batch.question, row)
+        plan.require(planner.memory_limit)
+        if shared:
+            likelihoods = _Indicators(row.tolist(), planner.net.sizes)
+        case = Case(np.maximum(codes[index : index + 1], 0), likelihoods)
+        own = np.zeros((1, batch.width))
+        for stage in plan.stages:
+            logs[index] = run_stage(stage, graph or stage.graph, case, own, 1)
+        if not is_counting:
+            out[index] = own[0]
+        elif logs[index] > -math.inf:
+            out += weights[index] * own
+    if not is_counting:
+        out[logs == -math.inf] = np.nan
+    return out, logs
+
+
+class _Indicators(dict[int, Floats]):
+    """A case's cells as likelihoods, made when they are asked for."""
+
+    def __init__(self, row: list[int], sizes: tuple[int, ...]) -> None:
+        self.row, self.sizes, self.made = row, sizes, dict[tuple[int, int], Floats]()
+
+    def __missing__(self, variable: int) -> Floats:
+        state, size = key = self.row[variable], self.sizes[variable]
+        if key not in self.made:
+            self.made[key] = 1.0 * ((np.arange(size) == state) | (state == MISSING))
+        return self.made[key]
+
+
+def _suits_lanes(plan: Plan, memory_limit: float | None) -> bool:
+    room = LANE_BYTES if memory_limit is None else min(memory_limit, LANE_BYTES)
+    if len(plan.stages) > 1 or not plan.is_possible or plan.bytes * LANES > room:
+        return False
+    return all(is_likelihood for _, _, is_likelihood in plan.stages[0].given_factors)
+
+
+def _own_plan(planner: Planner, shared: Question, row: Codes) -> Plan:
+    seen = np.flatnonzero(row > MISSING)
+    states = dict(zip(seen.tolist(), row[seen].tolist(), strict=True))
+    own = shared._replace(observed=frozenset(states), weighted=frozenset(), runs=OWN_PLAN_RUNS)
+    return planner.plan(own, states)
+
+
+def _run_in_lanes(
+    plan: Plan, graph: FactorGraph | None, codes: Codes, weights: Floats, out: Floats
+) -> tuple[Floats, Ints]:
+    """The log probabilities, and the cases that may have underflowed and must be run singly."""
+    (stage,) = plan.stages
+    graph = graph or stage.graph
+    totals, is_near = np.empty(len(codes)), np.empty(len(codes), np.bool_)
+    run_lanes.sized((2 * stage.cells + stage.work) * max(len(codes), LANES))(
+        *stage.program,
+        graph.pool,
+        codes,
+        weights,
+        workspace(stage.work * LANES),
+        out,
+        totals,
+        is_near,
+    )
+    suspects = np.flatnonzero(is_near | graph.has_tiny_values)
+    is_doubtful = totals[suspects] < p.SAFE_FLOOR
+    if stage.goal != p.COUNTS and len(suspects):
+        is_open = np.repeat(stage.targets[:, 3] == 0, stage.targets[:, 2])
+        smallest = out[suspects][:, is_open].min(axis=1, initial=1)
+        is_doubtful |= ~(totals[suspects] * smallest > TRUSTED_FLOOR)
+    with np.errstate(divide="ignore"):
+        return np.log(totals), suspects[is_doubtful]

@@ -1,0 +1,160 @@
+"""Turn questions into plans, and remember the recent ones."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from leanbn.arrays import Ints
+from leanbn.inference import program as p
+from leanbn.inference.plan import Plan
+from leanbn.inference.question import Question
+from leanbn.inference.search import Searcher
+from leanbn.inference.stage import Stage
+from leanbn.network import Network
+
+CACHED_PLANS, CACHED_BYTES = 512, 2**26
+WORTH_SPLITTING = 2e8  # nanoseconds
+
+ELIMINATION, JUNCTION_TREE, PROPAGATION = (
+    "variable elimination",
+    "junction tree",
+    "belief propagation",
+)
+
+
+class Planner:
+    def __init__(self, net: Network, memory_limit: float | None) -> None:
+        self.net, self.memory_limit = net, memory_limit
+        self.searcher = Searcher(net)
+        self._sizes = np.array(net.sizes, dtype=np.int64)
+        self._plans: dict[Hashable, Plan] = {}
+        self._cached_bytes = 0
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Planner, (self.net, self.memory_limit)
+
+    @cached_property
+    def has_loops(self) -> bool:
+        """Whether two nodes are joined by more than one path, whatever the edges' directions."""
+        leader = list(range(len(self.net)))
+        for child, parents in enumerate(self.net.parent_indices):
+            for ends in ([child, parent] for parent in parents):
+                for i in range(2):
+                    while leader[ends[i]] != ends[i]:
+                        leader[ends[i]] = leader[leader[ends[i]]]
+                        ends[i] = leader[ends[i]]
+                if ends[0] == ends[1]:
+                    return True
+                leader[ends[0]] = ends[1]
+        return False
+
+    def plan(self, question: Question, states: Mapping[int, int]) -> Plan:
+        """A plan for any observed states, or for just these where they make it cheaper."""
+        if plan := self._plans.get(question):
+            return plan
+        gated = self.searcher.compact_nodes.intersection(states)
+        exact_key = (question, frozenset((node, states[node]) for node in gated))
+        if gated and (plan := self._plans.get(exact_key)):
+            return plan
+        targets = self._target_rows(question)
+        stage, has_caps = self._stage(question, states, targets)
+        plan = Plan(self._method(question), [stage])
+        if question.goal == p.MARGINALS and not self._is_easy(plan):
+            plan, has_caps = self._split(plan, question, states, targets), bool(gated)
+        self._remember(exact_key if has_caps else question, plan)
+        return plan
+
+    def _method(self, question: Question) -> str:
+        if question.goal not in (p.MARGINALS, p.COUNTS):
+            return ELIMINATION
+        return JUNCTION_TREE if self.has_loops else PROPAGATION
+
+    def _target_rows(self, question: Question) -> Ints:
+        """See `Program.targets`. For a joint, a variable's start is its stride instead."""
+        count = len(self.net) if question.targets is None else len(question.targets)
+        rows = np.zeros((count, 4), np.int64)
+        rows[:, 0] = np.arange(count) if question.targets is None else question.targets
+        rows[:, 2] = sizes = self._sizes[rows[:, 0]]
+        is_observed = np.zeros(len(self.net), np.int64)
+        is_observed[list(question.observed)] = 1
+        rows[:, 3] = is_observed[rows[:, 0]]
+        if question.goal == p.JOINT:
+            rows[::-1, 1] = np.cumprod([1, *np.where(rows[:, 3], 1, sizes)[:0:-1]])[:count]
+        else:
+            rows[1:, 1] = sizes[:-1].cumsum()
+        return rows
+
+    def _stage(
+        self, question: Question, states: Mapping[int, int], targets: Ints
+    ) -> tuple[Stage, bool]:
+        found, has_caps = self.searcher.search(question, states)
+        limit = math.inf if self.memory_limit is None else self.memory_limit
+        return Stage(found, question.goal, targets, limit), has_caps
+
+    def _is_easy(self, plan: Plan) -> bool:
+        return plan.nanoseconds < WORTH_SPLITTING and plan.fits(self.memory_limit)
+
+    def _split(
+        self, whole: Plan, question: Question, states: Mapping[int, int], targets: Ints
+    ) -> Plan:
+        """Answer the targets in groups, if that is cheaper or is the only way to fit.
+
+        A target that no finding depends on ties its parents together only while it is wanted.
+        """
+        place = np.argsort(self.net.topological_order)
+        targets = targets[np.argsort(place[targets[:, 0]])]
+        is_core = np.isin(
+            targets[:, 0], list(self._ancestors(question.observed | question.weighted))
+        )
+        if is_core.all():
+            return whole
+
+        def plan_for(rows: Ints, runs: float) -> Plan:
+            part = question._replace(targets=tuple(rows[:, 0].tolist()), runs=runs)
+            return Plan(whole.method, [self._stage(part, states, rows)[0]])
+
+        core = plan_for(targets[is_core], question.runs)
+        if not core.fits(self.memory_limit):
+            return core if core.bytes < whole.bytes else whole
+        budget = whole.nanoseconds if whole.fits(self.memory_limit) else math.inf
+        stages, waiting = list(core.stages), np.array_split(targets[~is_core], 2)
+        while waiting and budget > 0:
+            rows = waiting.pop()
+            part = plan_for(rows, question.runs * (1 if len(rows) == 1 else 0.02))
+            is_cheap = part.nanoseconds < max(4 * core.nanoseconds, WORTH_SPLITTING / 10)
+            if len(rows) > 1 and not (is_cheap and part.fits(self.memory_limit)):
+                waiting += np.array_split(rows, 2)
+            elif part.fits(self.memory_limit):
+                stages += part.stages
+                budget -= part.nanoseconds
+            else:
+                return part if budget == math.inf and part.bytes < whole.bytes else whole
+        return Plan(whole.method, stages) if budget > 0 else whole
+
+    def _ancestors(self, nodes: frozenset[int]) -> set[int]:
+        found = set(nodes)
+        for node in reversed(self.net.topological_order):
+            if node in found:
+                found.update(self.net.parent_indices[node])
+        return found
+
+    def _remember(self, key: Hashable, plan: Plan) -> None:
+        with self._lock:
+            if key in self._plans:
+                return
+            self._cached_bytes += _stored_bytes(plan.stages)
+            while self._plans and (
+                len(self._plans) >= CACHED_PLANS or self._cached_bytes > CACHED_BYTES
+            ):
+                self._cached_bytes -= _stored_bytes(self._plans.pop(next(iter(self._plans))).stages)
+            self._plans[key] = plan
+
+
+def _stored_bytes(stages: Sequence[Stage]) -> int:
+    return sum(stage.stored_bytes for stage in stages)
