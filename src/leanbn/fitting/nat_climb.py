@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.fitting.nat_descent import Descent
 from leanbn.fitting.nat_moves import parts_of, regrafts, reorderings, swaps
-from leanbn.fitting.nat_starts import draws_from_means, extreme_states
+from leanbn.fitting.nat_starts import extreme_states, from_tails
 from leanbn.fitting.nat_structure import Candidate, Structure, softened
+from leanbn.fitting.paper.interactions import upper_tails
+from leanbn.fitting.paper.subnat import single_causal
 from leanbn.models.nat_tree import LEAK, Leaf, Tree
 
 # Each round of a race: the iterations that a candidate gets, and how many candidates go on.
@@ -18,6 +22,7 @@ ROUNDS = ((5, 4), (12, 1), (30, 1))
 WORTHWHILE_GAIN = 2e-3  # of the loss
 SOFTENING = 0.03
 MOST_ENTRANTS = 48
+REINFORCING_OR_NOT = np.array([True, False]).reshape(2, 1, 1)
 
 
 class Climb:
@@ -31,15 +36,16 @@ class Climb:
     ) -> None:
         self.descent, self.rng, self.trials, self.keep_tree = descent, rng, trials, keep_tree
         self.target = descent.target
-        self._fresh: dict[tuple[int, int, bool, tuple[int, ...]], Floats] = {}
+        self._slots = [slice(*ends) for ends in itertools.pairwise(self.target.offsets.tolist())]
+        self._estimates: dict[tuple[int, int, tuple[int, ...]], Floats] = {}
 
     def race(self, entrants: Iterable[tuple[Structure, Floats]]) -> Candidate:
         """The best of some starting points. Only the promising ones are followed far."""
-        field = [Candidate(0.0, *entrant) for entrant in entrants]
+        field = [Candidate(0.0, structure, draws) for structure, draws in entrants]
         self.trials -= len(field)
         for iterations, places in ROUNDS:
             field = [self.descent.run(c.structure, c.draws, iterations, 1e-4) for c in field]
-            field = sorted(field, key=lambda candidate: candidate.loss)[:places]
+            field = sorted(field, key=itemgetter(0))[:places]
         return field[0]
 
     def climb(self, best: Candidate, goal: float) -> Candidate:
@@ -68,7 +74,7 @@ class Climb:
         if part is None:
             yield from (Structure(tree, inactive, moved) for moved in reorderings(order))
             return
-        trees = [] if self.keep_tree else list(regrafts(tree, part))
+        trees = () if self.keep_tree else regrafts(tree, part)
         yield from (Structure(each, inactive, order) for each in trees)
         if isinstance(part, Tree):
             return
@@ -88,18 +94,28 @@ class Climb:
         self, known: Candidate, structures: Sequence[Structure]
     ) -> Iterator[tuple[Structure, Floats]]:
         """Each structure with the known draws, but fresh ones for causes whose role has changed."""
-        before, offsets = known.structure, self.target.offsets
+        before = known.structure
         roles = list(zip(before.inactive, before.undermining(), strict=True))
         soft = softened(known.draws, SOFTENING)
         for structure in structures:
-            draws = soft[:, [before.order.index(state) for state in structure.order]]
-            for cause, role in enumerate(
-                zip(structure.inactive, structure.undermining(), strict=True)
-            ):
+            if structure.order != before.order:
+                yield structure, soft[:, [before.order.index(state) for state in structure.order]]
+                continue
+            draws, new_roles = (
+                soft.copy(),
+                zip(structure.inactive, structure.undermining(), strict=True),
+            )
+            for cause, role in enumerate(new_roles):
                 if role != roles[cause]:
-                    own = slice(offsets[cause], offsets[cause + 1])
-                    if (key := (cause, *role, structure.order)) not in self._fresh:
-                        fresh = draws_from_means(self.target, structure)[own]
-                        self._fresh[key] = softened(fresh, SOFTENING)
-                    draws[own] = self._fresh[key]
+                    draws[self._slots[cause]] = self._fresh(cause, *role, structure.order)
             yield structure, draws
+
+    def _fresh(self, cause: int, inactive: int, undermines: bool, order: tuple[int, ...]) -> Floats:
+        """A cause's draws in a role, from how the mean row changes with its state."""
+        key = (cause, inactive, order)
+        if key not in self._estimates:
+            tails = upper_tails(self.target.state_means[0][self._slots[cause]].take(order, axis=1))
+            either_way = single_causal(tails[inactive], tails, REINFORCING_OR_NOT)
+            self._estimates[key] = softened(from_tails(either_way), SOFTENING)
+        rows: Floats = self._estimates[key][int(undermines)]
+        return rows

@@ -9,12 +9,13 @@ parents it has. The gradient is the same list, run backwards.
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from leanbn.arrays import Codes, Floats, Ints
 from leanbn.compiled import kernel, reassociating, routine
-from leanbn.fitting.nat_structure import Candidate, Structure
+from leanbn.fitting.nat_structure import CACHED_TREES, Candidate, Structure
 from leanbn.fitting.optimiser import (
     LIMIT,
     MEMORY,
@@ -55,10 +56,11 @@ class Descent:
         scales = np.repeat(1 / np.where(weights > 0, weights, 1.0), size)
         self._work = workspace(slots * size, lower=0.0, upper=self.upper, scales=scales)
         self._slots = np.ascontiguousarray(target.states.T) + target.offsets[:-1, None].astype("i4")
-        self._stack = np.empty((len(target.shape), rows), dtype=np.int32)
+        self._stack = np.empty((len(target.shape) + 1, rows), dtype=np.int32)
         self._products = np.empty((rows * (len(target.shape) - 1), 3), dtype=np.int32)
         self._seen = np.empty(1 << (2 * rows).bit_length(), dtype=np.int32)
-        self._order: tuple[int, ...] = ()
+        self._order: tuple[int, ...] | None = None
+        self._inactive: tuple[int, ...] | None = None
 
     def run(
         self, structure: Structure, draws: Floats, iterations: int, tolerance: float = 1e-6
@@ -68,10 +70,17 @@ class Descent:
         if structure.order != self._order:
             self._order = structure.order
             self._wanted = np.take(target.probabilities, structure.order, axis=1)
-        code = np.array(postfix(structure.tree), dtype=np.int64)
-        resting = target.offsets[:-1] + np.array(structure.inactive, dtype=np.int64)
+        if structure.inactive != self._inactive:
+            self._inactive = structure.inactive
+            self._resting = target.offsets[:-1] + np.array(structure.inactive, dtype=np.int64)
         count = _list_products.sized(10 * self._stack.size)(
-            code, self._slots, resting, slots, self._stack, self._seen, self._products
+            _code(structure.tree),
+            self._slots,
+            self._resting,
+            slots,
+            self._stack,
+            self._seen,
+            self._products,
         )
         space = np.empty((2, slots + 1 + count, target.shape[-1] - 1))
         x = draws.flatten()
@@ -82,24 +91,32 @@ class Descent:
             x,
             np.empty(x.size),
             self._products[:count],
-            self._stack[0],
+            self._stack,
+            structure.tree.kind == "dual",
             self._wanted,
             target.weights,
             self.loss == "kl",
             self.prior,
-            resting,
+            self._resting,
             space[0],
             space[1],
         )
         return Candidate(loss, structure, x.reshape(draws.shape))
 
 
-def postfix(tree: Tree) -> list[int]:
+@lru_cache(CACHED_TREES)
+def _code(tree: Tree) -> Ints:
+    """The postfix code, short of the root's last product."""
+    code = _postfix(tree)
+    return np.array(code[:-1] if len(code) > 1 else code, dtype=np.int64)
+
+
+def _postfix(tree: Tree) -> list[int]:
     """The tree as its leaves and gates of two, each gate after its inputs."""
     code: list[int] = []
     for position, each in enumerate(tree.inputs):
         if isinstance(each, Tree):
-            code += postfix(each)
+            code += _postfix(each)
         else:
             code.append(int(each))
         if position:
@@ -111,7 +128,7 @@ def postfix(tree: Tree) -> list[int]:
 def _list_products(
     code: Ints, slots: Codes, resting: Ints, idle: int, stack: Codes, seen: Codes, products: Codes
 ) -> int:
-    """Fill `products` with (left, right, is dual), and `stack[0]` with each row's value.
+    """Fill `products` with (left, right, is dual), and `stack` with the root's two inputs.
 
     Values are numbered: the slots, the leak, then `idle`, then the products.
     """
@@ -119,7 +136,7 @@ def _list_products(
     for place in range(len(seen)):
         seen[place] = -1
     for row in range(rows):
-        stack[0, row] = idle
+        stack[0, row] = stack[1, row] = idle
     count, top = 0, -1
     for item in code:
         if item >= LEAK:
@@ -159,7 +176,8 @@ def _descend(
     x: Floats,
     gradient: Floats,
     products: Codes,
-    outputs: Codes,
+    last_inputs: Codes,
+    is_dual: bool,
     wanted: Floats,
     weights: Floats,
     is_kl: bool,
@@ -174,7 +192,7 @@ def _descend(
     while going:
         _upper_tails(x, slots, values, slopes)
         _multiply(products, slots + 1, values, slopes)
-        loss = _compare(outputs, wanted, weights, is_kl, values, slopes)
+        loss = _compare(last_inputs, is_dual, slots, wanted, weights, is_kl, values, slopes)
         _multiply_backwards(products, slots + 1, values, slopes)
         loss += _pull_back(x, prior, resting, slopes, gradient)
         going = advance(work, x, loss, gradient)
@@ -205,49 +223,65 @@ def _upper_tails(x: Floats, slots: int, values: Floats, slopes: Floats) -> None:
         values[slots, k] = slopes[slots, k] = 0.0
 
 
-@routine
+@reassociating
 def _multiply(products: Codes, first: int, values: Floats, slopes: Floats) -> None:
     for i in range(len(products)):
-        left, right, dual = products[i, 0], products[i, 1], float(products[i, 2])
+        # Unsigned indices spare the check for negative ones, which costs as much as the product.
+        left, right = np.uint32(products[i, 0]), np.uint32(products[i, 1])
+        output, dual = np.uint32(first + i), float(products[i, 2])
         for k in range(values.shape[1]):
             a, b = values[left, k], values[right, k]
-            values[first + i, k] = dual * (a + b) + (1 - 2 * dual) * a * b
-            slopes[first + i, k] = 0.0
+            values[output, k] = dual * (a + b) + (1 - 2 * dual) * a * b
+            slopes[output, k] = 0.0
 
 
-@routine
+@reassociating
 def _multiply_backwards(products: Codes, first: int, values: Floats, slopes: Floats) -> None:
-    for i in range(len(products) - 1, -1, -1):
-        left, right, dual = products[i, 0], products[i, 1], float(products[i, 2])
+    for done in range(len(products)):
+        i = np.uint32(len(products) - 1 - done)
+        left, right = np.uint32(products[i, 0]), np.uint32(products[i, 1])
+        output, dual = np.uint32(first + i), float(products[i, 2])
         for k in range(values.shape[1]):
-            slope = slopes[first + i, k]
-            slopes[left, k] += slope * (dual + (1 - 2 * dual) * values[right, k])
-            slopes[right, k] += slope * (dual + (1 - 2 * dual) * values[left, k])
+            slope, a, b = slopes[output, k], values[left, k], values[right, k]
+            slopes[left, k] += slope * (dual + (1 - 2 * dual) * b)
+            slopes[right, k] += slope * (dual + (1 - 2 * dual) * a)
 
 
 @reassociating
 def _compare(
-    outputs: Codes, wanted: Floats, weights: Floats, is_kl: bool, values: Floats, slopes: Floats
+    inputs: Codes,
+    is_dual: bool,
+    idle: int,
+    wanted: Floats,
+    weights: Floats,
+    is_kl: bool,
+    values: Floats,
+    slopes: Floats,
 ) -> float:
-    """The loss. Its slopes with respect to the rows' values are added to `slopes`."""
+    """Take each row's last product, its loss and the first step back, all in one pass."""
     levels, loss = values.shape[1], 0.0
-    for row in range(len(outputs)):
-        output, weight, above, before, own = outputs[row], weights[row], 1.0, 0.0, 0.0
+    for row in range(len(weights)):
+        left, right, weight = np.uint32(inputs[0, row]), np.uint32(inputs[1, row]), weights[row]
+        dual = 1.0 if is_dual or left == idle or right == idle else 0.0
+        above, before, own, by_left, by_right = 1.0, 0.0, 0.0, 0.0, 0.0
         for k in range(levels + 1):
-            below = values[output, k] if k < levels else 0.0
+            a, b = (values[left, k], values[right, k]) if k < levels else (0.0, 0.0)
+            own_share = dual + (1 - 2 * dual) * b
+            below = a * own_share + dual * b
             chance, goal = above - below, wanted[row, k]
             if not is_kl:
                 own += (chance - goal) * (chance - goal)
-                slope = 2 * (chance - goal)
+                slope = 2 * weight * (chance - goal)
             elif goal > 0:
                 ratio = goal / (max(chance, 0.0) + NOISE)
                 own += goal * np.log(ratio)
-                slope = -ratio
+                slope = -weight * ratio
             else:
                 slope = 0.0
             if k > 0:
-                slopes[output, k - 1] += weight * (slope - before)
-            above, before = below, slope
+                slopes[left, np.uint32(k - 1)] += (slope - before) * by_left
+                slopes[right, np.uint32(k - 1)] += (slope - before) * by_right
+            above, before, by_left, by_right = below, slope, own_share, dual + (1 - 2 * dual) * a
         loss += weight * own
     return loss
 

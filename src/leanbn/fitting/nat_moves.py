@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
+from leanbn.fitting.nat_structure import CACHED_TREES
 from leanbn.models.nat_tree import Kind, Leaf, Tree, gate
 
 KINDS: tuple[Kind, Kind] = ("dual", "direct")
@@ -18,14 +20,13 @@ def parts_of(tree: Tree) -> Iterator[Tree | Leaf]:
             yield from parts_of(each)
 
 
-def regrafts(tree: Tree, part: Tree | Leaf) -> Iterator[Tree]:
+@lru_cache(CACHED_TREES // 8)
+def regrafts(tree: Tree, part: Tree | Leaf) -> tuple[Tree, ...]:
     """The trees made by cutting a part out and joining it to any leaf or gate of the rest."""
     rest = _without(tree, part)
     if len(rest.inputs) > 1:
-        yield gate(_other(rest.kind), rest, part)
-        yield from _grafts(rest, part)
-    else:
-        yield from (gate(kind, rest, part) for kind in KINDS)
+        return (gate(_other(rest.kind), rest, part), *_grafts(rest, part))
+    return tuple(gate(kind, rest, part) for kind in KINDS)
 
 
 def swaps(tree: Tree, leaf: Leaf) -> Iterator[Tree]:

@@ -59,7 +59,7 @@ def draws_from_means(target: Target, structure: Structure) -> Floats:
     for first, last in itertools.pairwise(target.offsets):
         own = weights[first:last] @ causes[first:last] / total
         leak = single_causal(own, leak, ~undermines[first])
-    return _from_tails(np.vstack([causes, leak]))
+    return from_tails(np.vstack([causes, leak]))
 
 
 def draws_from_single_causes(table: Floats, structure: Structure) -> Floats:
@@ -67,7 +67,7 @@ def draws_from_single_causes(table: Floats, structure: Structure) -> Floats:
     rows = upper_tails(single_cause_rows(table, structure))
     undermines = np.repeat(np.array(structure.undermining(), dtype=bool), table.shape[:-1])
     causes = single_causal(rows[-1], rows[:-1], ~undermines[:, None])
-    return _from_tails(np.vstack([causes, rows[-1]]))
+    return from_tails(np.vstack([causes, rows[-1]]))
 
 
 def single_cause_rows(table: Floats, structure: Structure) -> Floats:
@@ -77,9 +77,12 @@ def single_cause_rows(table: Floats, structure: Structure) -> Floats:
     return np.vstack([*rows, table[base]])[:, structure.order]
 
 
-def _from_tails(tails: Floats) -> Floats:
-    falling = np.maximum.accumulate(tails[:, ::-1], axis=1)[:, ::-1]
-    return np.abs(np.diff(falling, prepend=1.0, append=0.0))
+def from_tails(tails: Floats) -> Floats:
+    """The inverse of `upper_tails`. Tails that rise, as estimates may, are levelled."""
+    falling = np.zeros((*tails.shape[:-1], tails.shape[-1] + 2))
+    falling[..., 0] = 1
+    falling[..., -2:0:-1] = np.maximum.accumulate(tails[..., ::-1], axis=-1)
+    return falling[..., :-1] - falling[..., 1:]
 
 
 def structures_from_pairs(table: Floats) -> Iterator[Structure]:

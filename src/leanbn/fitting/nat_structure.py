@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from leanbn.arrays import Floats
 from leanbn.models.nat import NAT
 from leanbn.models.nat_tree import LEAK, Kind, Tree, dual
+
+CACHED_TREES = 2048  # a search comes back to the same trees again and again
 
 
 class Structure(NamedTuple):
@@ -37,11 +40,9 @@ class Structure(NamedTuple):
             self.tree, causes, self.inactive, leak[0] if has_leak else None, self.order
         )
 
-    def undermining(self) -> list[bool]:
+    def undermining(self) -> tuple[bool, ...]:
         """For each cause, whether the gate at which it meets the leak is a direct one."""
-        kinds: dict[int, Kind] = {}
-        _meet_leak(self.tree, kinds)
-        return [kinds.get(cause) == "direct" for cause in range(len(self.inactive))]
+        return _undermining(self.tree, len(self.inactive))
 
 
 class Candidate(NamedTuple):
@@ -62,6 +63,13 @@ def taken_apart(model: NAT) -> tuple[Structure, Floats]:
 def softened(draws: Floats, share: float) -> Floats:
     """Draws moved a little towards uniform, off the edges where gradients vanish or blow up."""
     return draws * (1 - share) + share / draws.shape[-1]
+
+
+@lru_cache(CACHED_TREES)
+def _undermining(tree: Tree, causes: int) -> tuple[bool, ...]:
+    kinds: dict[int, Kind] = {}
+    _meet_leak(tree, kinds)
+    return tuple(kinds.get(cause) == "direct" for cause in range(causes))
 
 
 def _meet_leak(tree: Tree, kinds: dict[int, Kind]) -> None:

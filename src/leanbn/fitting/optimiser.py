@@ -22,7 +22,7 @@ MEMORY = 6  # pairs of steps and gradient changes
 SUFFICIENT_DECREASE = 1e-4
 FIRST_MOVE = 0.1  # how far any one number moves while nothing is known of the curvature
 MOST_BACKTRACKS = 25
-PATIENCE = 3  # iterations in a row that must gain next to nothing
+PATIENCE = 2  # iterations in a row that must gain next to nothing
 
 # The rows of a workspace.
 SCALARS, LOWER, UPPER, SCALES, POINT, SLOPE, FREE, DIRECTION, STEPS = range(9)

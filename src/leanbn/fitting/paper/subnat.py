@@ -75,8 +75,8 @@ def multi_causals(q: Floats, r: Floats, s: Floats) -> tuple[Floats, Floats]:
 def single_causal(q: Floats, r: Floats, reinforces: Bools) -> Floats:
     """A cause's chance on its own. Where the leak hides it, the chance that changes nothing."""
     part, whole = np.where(reinforces, r - q, r), np.where(reinforces, 1 - q, q)
-    neutral = np.where(reinforces, 0.0, np.ones_like(part))
-    return np.clip(np.divide(part, whole, out=neutral, where=whole > 0), 0, 1)
+    chance = np.where(whole > 0, part / np.maximum(whole, 1e-300), ~reinforces)
+    return np.minimum(np.maximum(chance, 0.0), 1.0)
 
 
 def compare(first: Floats, second: Floats) -> Ints:
