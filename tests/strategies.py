@@ -4,7 +4,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from leanbn import LEAK, NAT, Logistic, Network, Node, Table
+from leanbn.models.chain import Chain
+from leanbn.models.diagram import Diagram
+from leanbn.models.layered import Layered
 from leanbn.models.nat_tree import gate
+from leanbn.models.patched import Patched
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -46,7 +50,55 @@ def random_logistic(rng, shape, zeros=0.2):
     return Logistic.from_arrays(weights, rng.normal(size=shape[-1]))
 
 
-MODEL_MAKERS = [random_table, random_nat, random_logistic]
+def random_chain(rng, shape, zeros=0.2):
+    if len(shape) == 1:  # a chain needs a parent
+        return random_table(rng, shape, zeros)
+    order = rng.permutation(len(shape) - 1)
+    hidden = [1, *rng.integers(1, 4, len(order) - 1), shape[-1]]
+    sizes = zip(hidden, np.take(shape, order), hidden[1:], strict=False)
+    return Chain([random_rows(rng, each, zeros) for each in sizes], order)
+
+
+class SteppedDiagram(Diagram):
+    """A small diagram that gives engines the steps of a large one."""
+
+    factorise = Diagram.path_steps
+
+
+def random_diagram(rng, shape, zeros=0.2):
+    order = rng.permutation(len(shape) - 1)
+    leaves = random_rows(rng, (rng.integers(1, 5), shape[-1]), zeros)
+    lowest, places, edges = 0 if zeros else shape[-1], shape[-1] + len(leaves), []
+    for parent in order[::-1]:
+        targets = rng.integers(lowest, places, (2, rng.integers(4), shape[parent]))
+        edges.insert(0, targets.max(axis=0))
+        places += len(edges[0])
+    return (SteppedDiagram if rng.random() < 0.5 else Diagram)(edges, leaves, order)
+
+
+def random_layered(rng, shape, zeros=0.2):
+    width, others = rng.integers(1, 4), shape[-1] - 1
+    weights = [rng.normal(size=(size - 1, width)) for size in shape[:-1]]
+    return Layered(weights, *(rng.normal(size=each) for each in (width, (width, others), others)))
+
+
+def random_patched(rng, shape, zeros=0.2):
+    base = (random_nat, random_logistic, random_diagram)[rng.integers(3)](rng, shape, zeros)
+    positions = rng.permutation(base.cells // shape[-1])[: rng.integers(4)]
+    rows = random_rows(rng, (2, shape[-1]), zeros)[rng.integers(2, size=len(positions))]
+    mask = random_diagram(rng, shape, zeros) if rng.random() < 0.5 else None
+    return Patched(base, positions, rows, mask)
+
+
+MODEL_MAKERS = [
+    random_table,
+    random_nat,
+    random_logistic,
+    random_chain,
+    random_diagram,
+    random_layered,
+    random_patched,
+]
 
 
 def random_network(rng, nodes=7, max_parents=4, zeros=0.2, makers=MODEL_MAKERS):

@@ -1,7 +1,11 @@
 """Every model family, by the name that it has in a .leanbn file."""
 
+from leanbn.models.chain import Chain
+from leanbn.models.diagram import Diagram
+from leanbn.models.layered import Layered
 from leanbn.models.logistic import Logistic
 from leanbn.models.nat import NAT
+from leanbn.models.patched import Patched
 from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
 
@@ -9,4 +13,8 @@ FAMILIES: dict[str, type[LocalModel]] = {
     Table.family: Table,
     NAT.family: NAT,
     Logistic.family: Logistic,
+    Chain.family: Chain,
+    Diagram.family: Diagram,
+    Layered.family: Layered,
+    Patched.family: Patched,
 }

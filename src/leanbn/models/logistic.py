@@ -95,9 +95,7 @@ class Logistic(LocalModel):
         scores = self.bias
         for weights, states in zip(self.weights, parent_states, strict=True):
             scores = scores + weights[states]
-        odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        rows: Floats = odds / odds.sum(axis=-1, keepdims=True)
-        return rows
+        return softmax(scores)
 
     def factorise(self) -> Factorisation:
         node = len(self.weights)
@@ -116,3 +114,10 @@ class Logistic(LocalModel):
     @classmethod
     def from_record(cls, record: Mapping[str, Any], shape: tuple[int, ...]) -> Self:
         return cls.from_arrays(record["weights"], record["bias"])
+
+
+def softmax(scores: Floats) -> Floats:
+    """Distributions in proportion to exp(score), along the last axis."""
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    rows: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return rows

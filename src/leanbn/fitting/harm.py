@@ -1,0 +1,30 @@
+"""A guess at how much changing a table's rows moves posteriors, to rank models before an audit.
+
+Posteriors answer to ratios: a cell that changes by a small factor harms in proportion to its
+probability and the factor's squared logarithm. Past a point, any case that rests on the cell is
+wrong already, so the harm levels off.
+"""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+import numpy as np
+
+from leanbn.arrays import Floats
+from leanbn.compiled import routine
+
+LEVELLING_OFF = 0.5  # the relative change at which a cell's harm is halved
+Values = TypeVar("Values", float, Floats)
+
+
+@routine
+def cell_harm(old: Values, new: Values) -> Values:
+    gap, mean = old - new, (old + new) / 2
+    return mean * gap * gap / (mean * mean + gap * gap / LEVELLING_OFF**2 + 1e-300)
+
+
+def row_harms(old: Floats, new: Floats) -> Floats:
+    """The harm of each row, if it were always in use."""
+    harms: Floats = np.einsum("rk->r", cell_harm(old, new))
+    return harms

@@ -1,0 +1,144 @@
+"""A decision diagram over the parents, whose paths end in shared sparse rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leanbn.arrays import Floats, Ints
+from leanbn.errors import ModelError
+from leanbn.factor import Factor, Factorisation, Lookup, Step
+from leanbn.models import packing
+from leanbn.models.protocol import LocalModel
+
+LARGEST_PLAIN_TABLE = 2**20  # cells; beyond it, engines get the diagram's own steps
+
+
+class Diagram(LocalModel):
+    """Tests of one parent after another lead to a row, and equal continuations are stored once.
+
+    Edges lead to numbered places: first one for each state of the node, meaning that it is certain,
+    then the rows, then the tests from the lowest level up. The last place is the root.
+
+    >>> gate = Diagram([[[0, 3]], [[2, 1]]], [[0.5, 0.5]])
+    >>> gate.to_table().tolist()
+    [[[1.0, 0.0], [1.0, 0.0]], [[0.5, 0.5], [0.0, 1.0]]]
+
+    Attributes:
+        edges: for each level from the top, [test, state of the level's parent].
+        leaves: the rows.
+        order: the position of the parent that each level tests.
+    """
+
+    family = "diagram"
+
+    def __init__(
+        self, edges: Sequence[ArrayLike], leaves: ArrayLike, order: Sequence[int] | None = None
+    ) -> None:
+        self.leaves = packing.checked_rows(leaves, "the diagram")
+        self.order = packing.parent_order(order, len(edges))
+        self.edges: tuple[Ints, ...] = tuple(map(_frozen_edges, edges))
+        size = self.leaves.shape[-1]
+        sizes = {parent: e.shape[1] for parent, e in zip(self.order, self.edges, strict=True)}
+        self.shape = (*(sizes[parent] for parent in sorted(sizes)), size)
+        self._firsts: list[int] = []
+        places = size + len(self.leaves)
+        for level in reversed(self.edges):
+            if ((level < 0) | (level >= places)).any():
+                raise ModelError("an edge must lead to a state, a row or a test of a lower level")
+            self._firsts.insert(0, places)
+            places += len(level)
+        if self.leaves.ndim != 2 or places == size:
+            raise ModelError("a diagram needs a list of rows, and at least one row or test")
+        self._root = places - 1
+
+    @cached_property
+    def parameter_count(self) -> int:
+        edges = sum(map(packing.edge_numbers, self.edges))
+        return edges + packing.row_numbers(self.leaves) + len(packing.pack_order(self.order))
+
+    def places_at(self, parent_states: Sequence[Ints]) -> Ints:
+        """Where the paths for these parent states end."""
+        places = np.array(self._root)
+        for level, parent in enumerate(self.order):
+            places = self._follow(level, places, parent_states[parent])
+        return places
+
+    def _follow(self, level: int, places: Ints, states: Ints) -> Ints:
+        if not len(self.edges[level]):
+            return places + 0 * states
+        tests = places - self._firsts[level]
+        return np.where(tests >= 0, self.edges[level][np.maximum(tests, 0), states], places)
+
+    def _rows_of(self, places: Ints) -> Floats:
+        size = self.shape[-1]
+        certain = places[..., None] == np.arange(size)
+        if not len(self.leaves):
+            return certain.astype(np.float64)
+        rows = self.leaves[np.maximum(places - size, 0)]
+        return np.where(places[..., None] < size, certain, rows)
+
+    def rows_at(self, parent_states: Sequence[Ints]) -> Floats:
+        return self._rows_of(self.places_at(parent_states))
+
+    def factorise(self) -> Factorisation:
+        return super().factorise() if self.cells <= LARGEST_PLAIN_TABLE else self.path_steps()
+
+    @property
+    def ends(self) -> Ints:
+        """The places where paths end, rising. The last of `path_steps` has a row for each."""
+        reached = np.array([self._root])
+        for level, parent in enumerate(self.order):
+            reached = np.unique(self._onward(level, parent, reached))
+        return reached
+
+    def _onward(self, level: int, parent: int, places: Ints) -> Ints:
+        return self._follow(level, places[:, None], np.arange(self.shape[parent]))
+
+    def path_steps(self) -> Factorisation:
+        """A hidden variable for the place reached after each level, then a row for each end."""
+        node, sizes = len(self.order), list(self.shape)
+        steps: list[Step] = []
+        reached = np.array([self._root])
+        for level, parent in enumerate(self.order):
+            if len(self.edges[level]):
+                onward = self._onward(level, parent, reached)
+                reached, numbers = np.unique(onward, return_inverse=True)
+                numbers = numbers.reshape(onward.shape)
+                if steps:
+                    steps.append(Lookup((len(sizes) - 1, parent), len(sizes), numbers))
+                else:
+                    steps.append(Lookup((parent,), len(sizes), numbers[0]))
+                sizes.append(len(reached))
+        rows = self._rows_of(reached)
+        steps.append(Factor((len(sizes) - 1,), node, rows) if steps else Factor((), node, rows[0]))
+        return Factorisation(tuple(sizes), tuple(steps))
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "order": packing.pack_order(self.order),
+            "levels": list(map(packing.pack_edges, self.edges)),
+            "rows": packing.pack_rows(self.leaves),
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], shape: tuple[int, ...]) -> Self:
+        order = packing.parent_order(record["order"] or None, len(shape) - 1)
+        if len(record["levels"]) != len(order):
+            raise ModelError("a diagram needs one level for each parent")
+        levels = zip(record["levels"], order, strict=True)
+        edges = [packing.unpack_edges(level, shape[parent]) for level, parent in levels]
+        return cls(edges, packing.unpack_rows(record["rows"], shape[-1]), order)
+
+
+def _frozen_edges(level: ArrayLike) -> Ints:
+    edges = np.array(level)
+    if edges.ndim != 2 or not edges.shape[1] or (edges.size and edges.dtype.kind not in "iu"):
+        raise ModelError("each level of a diagram is an array of whole numbers: [test, state]")
+    edges = edges.astype(np.int64)
+    edges.flags.writeable = False
+    return edges
