@@ -128,8 +128,9 @@ def choose(
     add_odds(odds, scratch, size, count)
     for lane in range(count):
         scratch[PARTIAL, lane] = scratch[UNIFORM, lane] * scratch[TOTAL, lane]
+        chosen[lane] *= lane < first
     for state in range(size):
         for lane in range(count):
             reached = (scratch[PARTIAL, lane] >= 0) & (odds[state, lane] > 0) & (lane >= first)
-            chosen[lane] = state if reached else chosen[lane]
+            chosen[lane] = max(chosen[lane], state * reached)  # no branch to mispredict
             scratch[PARTIAL, lane] -= odds[state, lane]

@@ -158,13 +158,16 @@ def _draw_from_table(program: Program, lanes: Lanes, node: int, count: int) -> N
     steps, values, cursor = program.steps, program.values, lanes.cursor
     step, size = program.variables[node, MAKER], program.variables[node, SIZE]
     locate(program, lanes, steps[step, FIRST_EDGE], steps[step, END_EDGE], count)
-    chosen, left = lanes.states[node], lanes.scratch[UNIFORM]
+    chosen, left, chances = lanes.states[node], lanes.scratch[UNIFORM], lanes.scratch[PARTIAL]
+    for lane in range(count):
+        chosen[lane] = 0
     for state in range(size):
         start = steps[step, VALUES] + state
+        for lane in range(count):  # apart from the next loop, which then needs no branches
+            chances[lane] = values[np.uint64(start + cursor[lane] * size)]
         for lane in range(count):
-            chance = values[np.uint64(start + cursor[lane] * size)]
-            chosen[lane] = state if (left[lane] >= 0) & (chance > 0) else chosen[lane]
-            left[lane] -= chance
+            chosen[lane] = max(chosen[lane], state * ((left[lane] >= 0) & (chances[lane] > 0)))
+            left[lane] -= chances[lane]
 
 
 @routine
