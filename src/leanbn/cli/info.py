@@ -10,6 +10,7 @@ from typing import Any
 from leanbn.cli.networks import open_network
 from leanbn.cli.output import print_json
 from leanbn.display.description import print_network, print_node
+from leanbn.display.destination import check_destination
 from leanbn.display.summary import summarise
 from leanbn.errors import TooLarge
 from leanbn.network import Network
@@ -29,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    for path in filter(None, (arguments.report, arguments.svg, arguments.dot)):
+        check_destination(path)
     net = open_network(arguments.network)
     nodes = [net.node(variable) for variable in arguments.variables]
     title = Path(arguments.network).name

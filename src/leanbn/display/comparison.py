@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from leanbn.display.charts import agreement_chart
-from leanbn.display.model_views import States
+from leanbn.display.sentences import States
 from leanbn.models.protocol import LocalModel
 
 WORST_ROWS = 5

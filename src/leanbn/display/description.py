@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from leanbn.display import model_views, terminal, wording
+from leanbn.display import model_views, sentences, terminal, wording
 from leanbn.display.lettering import shortened
 from leanbn.display.summary import summarise, table_parameters
 from leanbn.labels import listing
@@ -60,8 +60,7 @@ def print_node(net: Network, variable: str) -> None:
         ("model", f"{model.family}, {wording.counted(model.parameter_count, 'parameter')}"),
     ])  # fmt: skip
     terminal.print_text()
-    sentence = model_views.sentence(model, names.states)
-    terminal.print_text(model_views.spoken(sentence, names.variables))
+    terminal.print_text(sentences.spoken(sentences.sentence(model, names.states), names.variables))
     terminal.print_text()
     if outline := model_views.outline(model, names.states):
         _print_outline(outline, names.variables)
@@ -73,12 +72,12 @@ def print_node(net: Network, variable: str) -> None:
 
 
 def _print_outline(outline: model_views.Outline, variables: Sequence[str]) -> None:
-    terminal.print_text(model_views.spoken(outline.caption, variables), "dim")
+    terminal.print_text(sentences.spoken(outline.caption, variables), "dim")
     rows = []
     for line in outline.lines:
         label = "".join(_STEMS[piece] for piece in line.stem)
-        label += model_views.spoken(line.label, variables)
-        note = f" ({line.note})" if line.note and not line.numbers else ""
+        label += sentences.spoken(line.label, variables)
+        note = f" ({line.note})" if line.note else ""
         rows.append(([label + note], list(map(outline.spell, line.numbers))))
     _print_numbers([""], outline.columns, rows)
 

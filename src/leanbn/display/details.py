@@ -10,6 +10,7 @@ from markupsafe import Markup
 from leanbn.display import model_views, wording
 from leanbn.display.comparison import compare
 from leanbn.display.rendering import render
+from leanbn.display.sentences import sentence
 from leanbn.labels import printable
 from leanbn.models.protocol import LocalModel
 from leanbn.models.signature import Signature
@@ -42,7 +43,7 @@ def model_html(
     return render(
         "model.html",
         names=names,
-        sentence=model_views.sentence(model, names.states),
+        sentence=sentence(model, names.states),
         outline=outline,
         most_lines=MOST_LINES,
         rows=[] if outline else model_views.first_rows(model, names.states, most_rows),
@@ -61,7 +62,8 @@ def node_details(
 ) -> Details:
     """`facts` has a line for each node, and `originals` the models that were replaced."""
     numbers: dict[Hashable, int] = {}
-    subjects, records = [], []
+    subjects: list[tuple[LocalModel, Signature, LocalModel | None]] = []
+    records = []
     for node, parents, fact in zip(net.nodes, net.parent_indices, facts, strict=True):
         names, original = net.signature(node.name), (originals or {}).get(node.name)
         key = (_content(node.model), original and _content(original), names.states)

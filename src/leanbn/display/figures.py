@@ -7,9 +7,11 @@ import os
 from markupsafe import Markup
 
 from leanbn.display import model_views
+from leanbn.display.destination import write_text
 from leanbn.display.graph import network_svg, posterior_svg
 from leanbn.display.lettering import FONT, text_width
-from leanbn.display.rendering import render, write_text
+from leanbn.display.rendering import render
+from leanbn.display.sentences import spoken
 from leanbn.errors import UsageError
 from leanbn.labels import printable
 from leanbn.models.protocol import LocalModel
@@ -67,14 +69,14 @@ def _quoted(name: str) -> str:
 
 
 def _outline_svg(outline: model_views.Outline, variables: tuple[str, ...]) -> Markup:
-    labels = [model_views.spoken(line.label, variables) for line in outline.lines]
+    labels = [spoken(line.label, variables) for line in outline.lines]
     ends = (
         len(line.stem) * INDENT + text_width(f"{label}      {line.note}", TEXT_SIZE * 1.05)
         for line, label in zip(outline.lines, labels, strict=True)
     )
     widths = (text_width(column, TEXT_SIZE) + COLUMN_PADDING for column in outline.columns)
     start, column = round(max(ends)) + COLUMN_PADDING, round(max([NARROWEST_COLUMN, *widths]))
-    caption = model_views.spoken(outline.caption, variables)
+    caption = spoken(outline.caption, variables)
     right = max(start + column * len(outline.columns), text_width(caption, TEXT_SIZE))
     return render(
         "outline.svg",

@@ -14,6 +14,7 @@ from leanbn.display.lettering import FONT, shortened, text_width
 from leanbn.display.looks import Look, look_of
 from leanbn.display.rendering import render
 from leanbn.display.summary import title_of
+from leanbn.errors import UsageError
 from leanbn.network import Network
 from leanbn.posterior import Distribution, Posterior
 
@@ -62,6 +63,9 @@ def network_svg(
     legend: bool = True,
 ) -> Markup:
     """The drawing. `parameters` has each node's count before and after compression."""
+    for name, distribution in (posterior or {}).items():
+        if tuple(distribution.states) != net.states(name):
+            raise UsageError(f"the posterior is of another network: {name} has other states here")
     counts = parameters or [(node.model.parameter_count,) * 2 for node in net.nodes]
     most = max((FEW_PARAMETERS, *map(max, counts)))
     figures = []

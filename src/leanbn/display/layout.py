@@ -82,7 +82,8 @@ def layered_layout(net: Network, sizes: Sequence[Size]) -> Layout:
         extent * length(range(len(net))) / max(len(net), 1), WIDTH_PER_LAYER * len(layers)
     )
     scale = min(room, max([natural, *map(length, layers.values())])) / extent
-    boxes, top = {}, float(MARGIN)
+    boxes: dict[int, Box] = {}
+    top = float(MARGIN)
     for _, items in sorted(layers.items()):
         nodes = [item for item in items if item < len(net)]
         folds = math.ceil(length(nodes) / room)
@@ -141,26 +142,48 @@ def _sketch(net: Network) -> _Sketch:
 
 
 def _side_by_side(edges: list[Edge], nodes: int, *, shorten: bool) -> _Sketch:
-    """Lay out each connected piece, and put them in a row with the lone nodes after them."""
+    """Lay out each connected piece, and put them in a row with the lone nodes after them.
+
+    The library gets one piece at a time, for with several it gives bends the numbers of nodes.
+    """
     sketch, left = _Sketch({}, {}), 0.0
-    linked = {node for edge in edges for node in edge}
-    pieces = from_edges(
-        [(~parent, ~child) for parent, child in edges],  # negative, for it numbers bends from 0 up
-        vertex_spacing=1,
-        ranking_type="minimize" if shorten else "up",
-        transpose=len(edges) <= MOST_EDGES_TO_POLISH,
-    )
     numbers = itertools.count(nodes)
-    for positions, width, height, segments in pieces:
-        item_of = {key: ~int(key) if int(key) < 0 else next(numbers) for key, _ in positions}
-        for key, (across, up) in positions:
+    for piece in _pieces(edges):
+        [(positions, width, height, segments)] = from_edges(
+            [(~parent, ~child) for parent, child in piece],  # negative, to tell them from bends
+            vertex_spacing=1,
+            ranking_type="minimize" if shorten else "up",
+            transpose=len(piece) <= MOST_EDGES_TO_POLISH,
+        )
+        item_of = {}
+        for key, (across, up) in sorted(positions, key=lambda entry: entry[::-1]):
+            item_of[key] = ~int(key) if int(key) < 0 else next(numbers)
             sketch.places[item_of[key]] = (left + across, round(height - up))
         sketch.bends.update(_chains([(item_of[a], item_of[b]) for a, b in segments or ()], nodes))
         left += width + 1
-    for node in sorted(set(range(nodes)) - linked):
-        sketch.places[node] = (left, 0)
-        left += 1
+    lone = [node for node in range(nodes) if node not in sketch.places]
+    sketch.places.update((node, (left + i, 0)) for i, node in enumerate(lone))
     return sketch
+
+
+def _pieces(edges: list[Edge]) -> Iterable[list[Edge]]:
+    """The edges of each connected piece."""
+    neighbours = defaultdict(list)
+    for parent, child in edges:
+        neighbours[parent].append(child)
+        neighbours[child].append(parent)
+    piece_of: dict[int, list[Edge]] = {}
+    pieces: list[list[Edge]] = []
+    for edge in edges:
+        if edge[0] not in piece_of:
+            pieces.append([])
+            waiting = [edge[0]]
+            while waiting:
+                if (node := waiting.pop()) not in piece_of:
+                    piece_of[node] = pieces[-1]
+                    waiting += neighbours[node]
+        piece_of[edge[0]].append(edge)
+    return pieces
 
 
 def _chains(segments: list[Edge], nodes: int) -> Iterable[tuple[Edge, list[int]]]:

@@ -42,7 +42,8 @@ LOOKS = {
     "nat": Look(
         "Causal tree (NAT)",
         "Each cause has a strength of its own, and a small tree says which causes reinforce each "
-        "other and which undermine each other. Noisy-OR and noisy-MAX are its simplest forms.",
+        "other and which undermine each other. The background, or leak, stands for causes "
+        "outside the model. Noisy-OR and noisy-MAX are its simplest forms.",
         "#1673c4",
     ),
     "logistic": Look(

@@ -1,31 +1,24 @@
-"""What to say and show of a local model, for the terminal, a page or a figure to lay out.
-
-Variables appear by position (the parents in order, then the node), so that one view serves all
-the nodes that share a model.
-"""
+"""What to show of a local model, for the terminal, a page or a figure to lay out."""
 
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from leanbn.display import wording
-from leanbn.display.looks import look_of
+from leanbn.display.sentences import Phrase, States
 from leanbn.models.logistic import Logistic
 from leanbn.models.nat import NAT
 from leanbn.models.nat_tree import LEAK, Leaf, Tree
+from leanbn.models.patched import Patched
 from leanbn.models.protocol import LocalModel
 from leanbn.models.signature import Signature
 
-Phrase: TypeAlias = list[str | int]  # words, and variables by position
-States: TypeAlias = Sequence[Sequence[str]]
-
-MOST_NAMED, MOST_PARENT_COLUMNS = 8, 24
+MOST_PARENT_COLUMNS = 24
 _GATES = {
-    "dual": ("reinforce", "the strongest effect counts", "at least as much as any"),
-    "direct": ("undermine", "the weakest effect counts", "no more than any"),
+    "dual": ("reinforce", "the strongest effect counts"),
+    "direct": ("undermine", "the weakest effect counts"),
 }
 
 
@@ -54,6 +47,8 @@ class Outline(NamedTuple):
 def outline(model: LocalModel, states: States) -> Outline | None:
     """The tree of a NAT or the weights of a logistic model."""
     node = len(states) - 1
+    if isinstance(model, Patched):
+        return outline(model.base, states)
     if isinstance(model, NAT):
         caption: Phrase = ["What each cause does alone: the chance of each state of ", node]
         columns = [states[node][state] for state in model.effect_order]
@@ -73,35 +68,6 @@ def first_rows(model: LocalModel, states: States, most: int) -> list[tuple[list[
     return list(zip(labels, model.rows(places).tolist(), strict=True))
 
 
-def sentence(model: LocalModel, states: States) -> Phrase:
-    """One sentence that reads a model out."""
-    node, rows = len(states) - 1, math.prod(model.shape[:-1])
-    parents = _listed([[parent] for parent in range(node)])
-    if not node:
-        return [node, " has no parents, so its model is one row of probabilities."]
-    if isinstance(model, NAT):
-        return _nat_sentence(model, states)
-    if isinstance(model, Logistic):
-        return [
-            "The states of ", *parents, " each add a weight for or against each state of ", node,
-            ", and the higher a state's total, the likelier it is.",
-        ]  # fmt: skip
-    if model.family == "table":
-        return [
-            node, f" has {wording.counted(rows, 'row')} of probabilities, one for each ",
-            "state of " if node == 1 else "combination of states of ", *parents, ".",
-        ]  # fmt: skip
-    return [
-        f"A {look_of(model.family).name.lower()} with ",
-        f"{wording.counted(model.parameter_count, 'parameter')} gives the probabilities of ", node,
-        f" for all {wording.count(rows)} combinations of states of ", *parents, ".",
-    ]  # fmt: skip
-
-
-def spoken(phrase: Phrase, variables: Sequence[str]) -> str:
-    return "".join(part if isinstance(part, str) else variables[part] for part in phrase)
-
-
 def names_of(model: LocalModel) -> Signature:
     """A model's names: its node's, else those that it was written with, else numbers."""
     if model.signature:
@@ -113,52 +79,17 @@ def names_of(model: LocalModel) -> Signature:
     return Signature((*causes, "the effect"), tuple(states))
 
 
-def _nat_sentence(model: NAT, states: States) -> Phrase:
-    node, inputs = len(states) - 1, _nat_inputs(model.tree)
-    change: Phrase = [node, f" away from “{states[node][model.effect_order[0]]}”"]
-    if len(model.tree.inputs) == 1:
-        return ["Only ", *inputs, " can move ", *change, "."]
-    verb, _, bound = _GATES[model.tree.kind]
-    return [
-        "In moving ", *change, ", ", *inputs,
-        f" {verb} each other: together they do {bound} of them would alone.",
-    ]  # fmt: skip
-
-
-def _nat_inputs(tree: Tree) -> Phrase:
-    phrases: list[Phrase] = [[int(e)] for e in tree.inputs if not isinstance(e, Tree) and e != LEAK]
-    others: list[Phrase] = [["causes outside the model"]] if LEAK in tree.inputs else []
-    for each in tree.inputs:
-        if isinstance(each, Tree):
-            verb = _GATES[each.kind][0]
-            others.append(["a group (", *_nat_inputs(each), f", which {verb} each other)"])
-    return _listed(_first_few(phrases) + _first_few(others), most=None)
-
-
-def _first_few(phrases: list[Phrase], most: int = MOST_NAMED) -> list[Phrase]:
-    extra = len(phrases) - most
-    return [*phrases[:most], [f"{extra:,} more"]] if extra > 1 else phrases
-
-
-def _listed(phrases: list[Phrase], most: int | None = MOST_NAMED) -> Phrase:
-    shown = phrases if most is None else _first_few(phrases, most)
-    joined: Phrase = []
-    for i, phrase in enumerate(shown):
-        joined += [" and " if i == len(shown) - 1 else ", ", *phrase] if i else phrase
-    return joined
-
-
 def _nat_lines(
     model: NAT, part: Tree | Leaf, states: States, stem: str, below: str
 ) -> Iterator[Line]:
     if isinstance(part, Tree):
-        verb, rule, _ = _GATES[part.kind]
+        verb, rule = _GATES[part.kind]
         yield Line(stem, [verb], rule, gate=part.kind)
         for i, each in enumerate(part.inputs, 1):
             branch, trunk = "└ " if i == len(part.inputs) else "├│"
             yield from _nat_lines(model, each, states, below + branch, below + trunk)
     elif part == LEAK and model.leak is not None:
-        yield Line(stem, ["leak"], "causes outside the model", model.leak.tolist())
+        yield Line(stem, ["background"], "the leak", model.leak.tolist())
     else:
         cause = int(part)
         idle, rows = model.inactive[cause], model.draws[cause].tolist()

@@ -8,9 +8,10 @@ import os
 from collections import Counter
 
 from leanbn.display import wording
+from leanbn.display.destination import write_text
 from leanbn.display.details import node_details
 from leanbn.display.graph import network_svg
-from leanbn.display.rendering import asset, render, write_text
+from leanbn.display.rendering import asset, render
 from leanbn.display.summary import summarise, table_parameters, title_of
 from leanbn.network import Network
 from leanbn.posterior import Posterior
@@ -24,8 +25,12 @@ def write_network_page(
     title: str | None = None,
     standard_errors: Posterior | None = None,
     note: str = "",
+    first: str | None = None,
 ) -> None:
-    """Write the page. With a posterior, the graph shows its bars and marks its evidence."""
+    """Write the page. With a posterior, the graph shows its bars and marks its evidence.
+
+    `note` is a sentence for the first screen, and `first` the node that is chosen at the start.
+    """
     graph = network_svg(net, posterior, legend=False)
     uses = Counter(id(node.model) for node in net.nodes)
     facts = []
@@ -41,7 +46,7 @@ def write_network_page(
         title=title,
         graph=graph,
         details=node_details(net, facts, posterior=posterior, standard_errors=standard_errors),
-        chosen=_first_chosen(net, posterior, counts),
+        chosen=_first_chosen(net, posterior, counts) if first is None else net.index(first),
         posterior=posterior,
         note=note,
         summary=summarise(net),
@@ -52,7 +57,7 @@ def write_network_page(
 def write_page(
     path: str | os.PathLike[str], template: str, net: Network, title: str | None, **values: object
 ) -> None:
-    """Write a page with its style and script inside it, and leave to run nothing but that."""
+    """Write a page with its style and script inside it, and a policy that allows nothing else."""
     script = asset("page.js")
     page = render(
         template,

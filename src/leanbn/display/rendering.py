@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
-from leanbn.atomic import atomic_writer
 from leanbn.display import wording
 from leanbn.display.looks import look_of
 from leanbn.labels import printable
@@ -25,11 +23,6 @@ def render(template: str, **values: object) -> Markup:
 def asset(name: str) -> Markup:
     """A style sheet or script, to be written into a page."""
     return Markup((TEMPLATES / name).read_text(encoding="utf-8"))
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with atomic_writer(path) as file:
-        file.write(text.encode())
 
 
 @functools.cache
