@@ -9,9 +9,8 @@ from leanbn.formats.draft import Draft
 from leanbn.formats.keyed_rows import (
     PROPERTY,
     Block,
-    define_block,
+    define_blocks,
     every_key,
-    split_family,
     split_list,
 )
 from leanbn.formats.numbers import format_numbers
@@ -41,16 +40,13 @@ def read(text: str) -> Network:
         at = scanner.start
         header = scanner.until("{")
         if keyword == "probability":
-            blocks.append((header, at, scanner.position, scanner.until("}")))
+            blocks.append(Block(header, scanner.until("}"), scanner.start))
         elif keyword == "variable":
             _read_variable(scanner, draft, _name(scanner, header), at)
         else:
             draft.name = _name(scanner, header)
             draft.description = read_properties(_read_body(scanner, draft, "")[1]).description
-    for header, at, body_at, body in blocks:  # tables may come before their variables
-        if not (family := split_family(header, draft)):
-            raise draft.error("expected a heading such as probability ( child | parent )", at)
-        define_block(draft, Block(family[0], family[1:], body, body_at))
+    define_blocks(draft, blocks)
     return draft.network()
 
 

@@ -14,7 +14,7 @@ from leanbn.formats.limits import MAX_EXPANDED_CELLS, MAX_FILE_BYTES, check_limi
 from leanbn.formats.naming import (
     ANY_TEXT,
     IDENTIFIER,
-    XML_TEXT,
+    TRIMMED_TEXT,
     Spelling,
     check_labels,
     with_fitting_labels,
@@ -26,7 +26,7 @@ from leanbn.network import Network
 
 
 class Format(NamedTuple):
-    """A module of this package, with `read(text)` and, if `writable`, `write(net)`.
+    """A module of this package, with `read(text or XML root)` and, if `writable`, `write(net)`.
 
     A module that writes some models without their tables also has `keeps(model)`.
     """
@@ -49,9 +49,14 @@ class Format(NamedTuple):
 
 
 _EVERY_LABEL = Spelling(r"[^\ud800-\udfff]*", "valid Unicode")
-_XMLBIF = Format("XMLBIF", "xmlbif", True, XML_TEXT, XML_TEXT, is_xml=True)
+_XMLBIF = Format("XMLBIF", "xmlbif", True, TRIMMED_TEXT, TRIMMED_TEXT, is_xml=True)
 _NETICA = Format("Netica DNE", "dne", writable=False)
-_HUGIN = Format("Hugin NET", "net", variables=IDENTIFIER)
+_HUGIN = Format(
+    "Hugin NET",
+    "net",
+    variables=Spelling("[A-Za-z_][A-Za-z0-9_]*", "letters, underscores and, after one, digits"),
+    states=TRIMMED_TEXT,
+)
 FORMATS = {
     "leanbn": Format("the .leanbn format", "native", True, _EVERY_LABEL, _EVERY_LABEL),
     "bif": Format("BIF", "bif"),
@@ -106,9 +111,7 @@ def load(
     with streams.reading(path):
         data = streams.read_whole(path)
         if chosen.is_xml or (chosen.module_name == "bif" and data[:200].lstrip()[:1] == b"<"):
-            from leanbn.formats.xml_files import read_xml  # Weka saves XMLBIF as .bif
-
-            return read_xml(data, encoding)
+            return _read_xml(data, encoding)  # Weka saves XMLBIF as .bif
         text = decode(data, encoding)
         del data
         options = {"order": uai_order} if chosen.module_name == "uai" else {}
@@ -155,6 +158,14 @@ def check_saveable(net: Network, path: FilePath) -> None:
     chosen = _writable_format(net, path, None)
     with streams.naming(path):
         check_labels(net, chosen.variables, chosen.states, chosen.title)
+
+
+def _read_xml(data: bytes, encoding: str | None) -> Network:
+    from leanbn.formats.xml_files import parse_xml
+
+    root = parse_xml(data, encoding)
+    net: Network = FORMATS["xdsl" if root.tag == "smile" else "xmlbif"].module.read(root)
+    return net
 
 
 def _format(path: FilePath, name: str | None) -> Format:

@@ -25,25 +25,35 @@ _ROW_END = -1.0  # stands between rows while their numbers are converted togethe
 
 
 class Block(NamedTuple):
-    """The text between the braces of a `probability` block, without comments."""
+    """`probability heading { body }`, without comments, and the body's position."""
 
+    heading: str
+    body: str
+    at: int
+
+
+class _Rows(NamedTuple):
     child: str
     parents: Sequence[str]
     body: str
     at: int
 
 
-def define_block(draft: Draft, block: Block, *, keyed_by_index: bool = False) -> None:
-    child, parents, body, at = block
-    shape = draft.shape(child, parents, at)
-    draft.check_axes(child, shape, at)
-    keys = [draft.states[parent] for parent in parents]
-    if keyed_by_index:
-        keys = [list(map(str, range(size))) for size in shape[:-1]]
-    values = _regular_rows(body, keys, shape) if parents else None
-    if values is None:
-        values = _Statements(draft, block, keys, shape).table()
-    draft.define(child, parents, Table(values), at)
+def define_blocks(draft: Draft, blocks: Sequence[Block], *, keyed_by_index: bool = False) -> None:
+    """Define the tables, once every variable is declared."""
+    for heading, body, at in blocks:
+        if not (family := _split_family(heading, draft)):
+            raise draft.error("expected a heading such as probability ( child | parent )", at)
+        child, *parents = family
+        shape = draft.shape(child, parents, at)
+        draft.check_axes(child, shape, at)
+        keys = [draft.states[parent] for parent in parents]
+        if keyed_by_index:
+            keys = [list(map(str, range(size))) for size in shape[:-1]]
+        values = _regular_rows(body, keys, shape) if parents else None
+        if values is None:
+            values = _Statements(draft, _Rows(child, parents, body, at), keys, shape).table()
+        draft.define(child, parents, Table(values), at)
 
 
 def every_key(
@@ -114,7 +124,7 @@ class _Statements:
     """A block read one statement at a time: rows in any order, `table` and `default`."""
 
     def __init__(
-        self, draft: Draft, block: Block, keys: Sequence[Sequence[str]], shape: tuple[int, ...]
+        self, draft: Draft, block: _Rows, keys: Sequence[Sequence[str]], shape: tuple[int, ...]
     ) -> None:
         self.draft, self.block, self.shape = draft, block, shape
         self.scanner = Scanner(block.body, C_COMMENTS)
@@ -231,7 +241,7 @@ def split_list(run: str, count: int) -> list[str]:
     return labels
 
 
-def split_family(run: str, draft: Draft) -> list[str]:
+def _split_family(run: str, draft: Draft) -> list[str]:
     """The names in `( child | parent, parent )`, where the bar and the commas are optional."""
     run = run.strip()
     if not (run.startswith("(") and run.endswith(")")):

@@ -21,7 +21,7 @@ class Spelling(NamedTuple):
 
 ANY_TEXT = Spelling(r"[^\0\ud800-\udfff]*", "text without a null character")
 IDENTIFIER = Spelling(r"[A-Za-z][A-Za-z0-9_]*", "a letter, then letters, digits and underscores")
-XML_TEXT = Spelling(
+TRIMMED_TEXT = Spelling(
     r"(?!\s)[^\0-\x1f\ud800-\udfff\ufffe\uffff]+(?<!\s)",
     "text without control characters or surrounding spaces",
 )

@@ -8,12 +8,17 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from typing import TypeAlias
 
 from leanbn.errors import FormatError
 
 STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
 WORD = r'(?:[^\s{}()\[\],;:=|"/%]++|/(?![/*]))++'
 
+# Each `name = value;` of a block: the value's text and its position.
+Fields: TypeAlias = dict[str, tuple[str, int]]
+
+_ONLY_ONCE = frozenset(("states", "data", "probs", "functable", "parents", "levels", "kind"))
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
 
 
@@ -26,6 +31,8 @@ class Syntax:
         self.comment = f"{line_comment}.*+{blocks}"
         self.gap = rf"(?:\s++|{self.comment})*+"
         self.token = re.compile(rf"{self.gap}({WORD}|{STRING}|/\*|[\s\S]|\Z)")
+        # Netica's `font = font {...};` is a block, and no field.
+        self.field = rf"{self.gap}(\w++){self.gap}=(?!\s*+\w*+\s*+\{{)"
 
 
 C_COMMENTS = Syntax("//")
@@ -82,6 +89,16 @@ class Scanner:
         self.start, self.position = start, stop + 1
         return run
 
+    def fields(self, found: Fields) -> Fields:
+        """Add to `found` every `name = value;` that stands at the cursor."""
+        match = re.compile(self.syntax.field).match
+        while field := match(self.text, self.position):
+            name, self.position = field[1], field.end()
+            value = self.until(";")
+            if found.setdefault(name, (value, self.start))[0] != value and name in _ONLY_ONCE:
+                raise self.error(f"the field {name} is repeated. Keep one.")
+        return found
+
     def line_of(self, position: int) -> int:
         return self.text.count("\n", 0, position) + 1
 
@@ -135,6 +152,17 @@ def split_labels(run: str) -> list[str]:
     if "\\" not in run and not "".join((parts := run.split('"'))[::2]).strip(" \t\n,"):
         return parts[1::2]
     return list(map(unquote, re.findall(rf'{STRING}|[^\s,"]+', run)))
+
+
+def string_value(fields: Fields, name: str) -> str:
+    """A field's text, which is empty if it is absent."""
+    return unquote(fields[name][0].strip()) if name in fields else ""
+
+
+def list_items(fields: Fields, name: str) -> list[str]:
+    """The labels in a field's parentheses."""
+    value = fields[name][0].strip() if name in fields else ""
+    return split_labels(value.removeprefix("(").removesuffix(")"))
 
 
 def _unescape(escape: re.Match[str]) -> str:

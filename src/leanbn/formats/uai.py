@@ -1,0 +1,183 @@
+"""The UAI competition format.
+
+It has no labels: variables and states are numbered from 0. Where a network has others, the writer
+keeps them in a comment after the last table, and the reader restores them.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from leanbn.arrays import Floats
+from leanbn.errors import FormatError, UsageError
+from leanbn.formats.draft import Draft
+from leanbn.formats.numbers import SEPARATORS, spaced_numbers
+from leanbn.network import Network
+
+ORDERS = ("standard", "agrum", "pgmpy")
+LABELS_MARK = "# leanbn labels: "
+_ORDER_OPTION = "`leanbn convert --uai-order {0}` (uai_order={0!r} in Python)"
+
+
+class _Numbers:
+    """The file's numbers, taken in order. A place in the file is the count of those before it."""
+
+    def __init__(self, body: str) -> None:
+        self.draft = Draft(self._line_of)
+        self._body, self.at = body, 0
+        self.values = Draft(lambda _: 1).numbers(body, 0)
+
+    def take(self, count: int, what: str) -> Floats:
+        if count > len(self.values) - self.at:
+            cause = f"the file is truncated, or its counts are wrong: it ends within {what}"
+            raise self.draft.error(cause, len(self.values) - 1)
+        self.at += count
+        return self.values[self.at - count : self.at]
+
+    def counts(self, count: int, what: str, below: float = math.inf) -> list[int]:
+        values = self.take(count, what).tolist()
+        for value in values:
+            if not (0 <= value < below and value.is_integer()):
+                cause = f"{value:g} cannot stand in {what}: a number before it is missing or extra"
+                raise self.draft.error(cause, self.at - count + values.index(value))
+        return list(map(int, values))
+
+    def _line_of(self, at: int) -> int:
+        words = itertools.islice(re.finditer(f"[^{SEPARATORS}]+", self._body), max(at, 0), None)
+        return self._body.count("\n", 0, next((word.start() for word in words), 0)) + 1
+
+
+def read(text: str, order: str | None = None) -> Network:
+    if order not in (None, *ORDERS):
+        raise UsageError(f"uai_order is {order!r}; it must be one of {', '.join(ORDERS)}")
+    numbers = _Numbers(_body(text))
+    draft = numbers.draft
+    (count,) = numbers.counts(1, "the number of variables")
+    sizes = numbers.counts(count, "the numbers of states")
+    scopes = []
+    for _ in range(numbers.counts(1, "the number of tables")[0]):
+        scopes.append(numbers.counts(numbers.counts(1, "a scope")[0], "a scope", count))
+        if not scopes[-1]:
+            raise draft.error("a table has no variables", numbers.at - 1)
+    if sum(sizes) > len(numbers.values):  # before a label is made for each state
+        cause = (
+            f"the file is truncated, or declares tables that are too large: {sum(sizes):.3g} states"
+        )
+        raise draft.error(cause, 1)
+    remarks = re.findall(r"\d[ \t]*#(.*)", text) if "#" in text[: text.rfind(LABELS_MARK)] else []
+    if order is None and remarks and any(len(scope) > 2 for scope in scopes):
+        raise draft.error(
+            'it is ambiguous: its "# name" comments mark a file from aGrUM, which orders parents '
+            f"against the specification. Choose with {_ORDER_OPTION.format('agrum')}, or 'standard'.",
+            count + 2,
+        )
+    names = _declare(
+        draft, sizes, _labels(text, sizes) or _agrum_names(remarks, scopes, count, order)
+    )
+    for scope in scopes:
+        *parents, child = (names[variable] for variable in scope)
+        at, shape = numbers.at, [sizes[variable] for variable in scope]
+        draft.check_count(child, shape, numbers.counts(1, "the size of a table")[0], at)
+        values = numbers.take(math.prod(shape), f"the table of {child}")
+        draft.define_table(child, parents, _in_standard_order(values, shape, order), at)
+    if numbers.at < len(numbers.values):
+        raise draft.error("numbers follow the last table: a row is repeated", numbers.at)
+    return _checked(draft, order)
+
+
+def write(net: Network) -> Iterator[bytes]:
+    scopes = (
+        " ".join(map(str, (len(parents) + 1, *parents, child)))
+        for child, parents in enumerate(net.parent_indices)
+    )
+    lines = ["BAYES", str(len(net)), " ".join(map(str, net.sizes)), str(len(net)), *scopes, ""]
+    yield "\n".join(lines).encode()
+    for node in net.nodes:
+        table = node.model.to_table()
+        yield b"\n%d\n%b\n" % (table.size, spaced_numbers(table))
+    states = [node.states for node in net.nodes]
+    if any(labels != _numbered(len(labels)) for labels in (net.variables, *states)):
+        record = {"name": net.name, "variables": net.variables, "states": states}
+        yield f"\n{LABELS_MARK}{json.dumps(record, separators=(',', ':'))}\n".encode()
+
+
+def _body(text: str) -> str:
+    """The text after the file's kind, without comments and on the same lines."""
+    if "#" in text:
+        text = re.sub("#.*", "", text)
+    if "c" in text:
+        text = re.sub(r"(?m)^c\b.*", "", text)
+    kind = re.match(r"(\s*)(\S*)", text)
+    assert kind is not None
+    line = kind[1].count("\n") + 1
+    if kind[2].upper() == "MARKOV":
+        cause = "it is a MARKOV network, not a Bayesian network: its factors have no direction"
+        raise FormatError(cause, line=line)
+    if kind[2].upper() != "BAYES":
+        raise FormatError(f"expected 'BAYES', but found {kind[2][:40]!r}", line=line)
+    return kind[1] + text[kind.end() :]
+
+
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
+
+
+def _labels(text: str, sizes: list[int]) -> dict[str, Any] | None:
+    if (start := text.rfind(LABELS_MARK)) < 0:
+        return None
+    try:
+        record: dict[str, Any] = json.loads(text[start + len(LABELS_MARK) :].partition("\n")[0])
+        labels = itertools.chain([record["name"]], record["variables"], *record["states"])
+        fits = len(record["variables"]) == len(sizes) and list(map(len, record["states"])) == sizes
+        if fits and set(map(type, labels)) == {str} and isinstance(record["variables"], list):
+            return record
+    except (ValueError, LookupError, TypeError, RecursionError):
+        pass
+    cause = "its comment of labels is truncated, or does not fit the network. Correct or delete it."
+    raise FormatError(cause, line=text.count("\n", 0, start) + 1)
+
+
+def _agrum_names(
+    remarks: list[str], scopes: list[list[int]], count: int, order: str | None
+) -> dict[str, Any]:
+    names = {scope[-1]: remark.strip() for scope, remark in zip(scopes, remarks, strict=False)}
+    if order != "agrum" or not len(remarks) == len(set(names.values()) - {""}) == count:
+        return {}
+    return {"variables": [names[variable] for variable in range(count)]}
+
+
+def _declare(draft: Draft, sizes: list[int], labels: dict[str, Any]) -> list[str]:
+    draft.name = labels.get("name", "")
+    names = list(labels.get("variables") or _numbered(len(sizes)))
+    numbered = {size: _numbered(size) for size in set(sizes)}
+    states = labels.get("states") or [numbered[size] for size in sizes]
+    for i, (name, own) in enumerate(zip(names, states, strict=True)):
+        draft.declare(name, own, 1 + i)
+    return names
+
+
+def _in_standard_order(values: Floats, shape: list[int], order: str | None) -> Floats:
+    if order == "pgmpy":  # the first variable of the scope runs fastest
+        return values.reshape(shape[::-1]).T
+    if order == "agrum":  # the child runs fastest, then the first parent
+        last = len(shape) - 1
+        return values.reshape(*shape[-2::-1], shape[-1]).transpose(*reversed(range(last)), last)
+    return values
+
+
+def _checked(draft: Draft, order: str | None) -> Network:
+    try:
+        return draft.network()
+    except FormatError as error:
+        if "sums to 0," in error.cause:
+            advice = "Despite its BAYES header, a file with rows that are all zero is no network."
+        elif "sums to" in error.cause and order is None:
+            advice = f"If pgmpy wrote the file, read it with {_ORDER_OPTION.format('pgmpy')}."
+        else:
+            raise
+        raise FormatError(f"{error.cause} {advice}", line=error.line) from None

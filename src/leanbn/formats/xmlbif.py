@@ -1,0 +1,109 @@
+"""XMLBIF: version 0.3 in and out, and version 0.2 in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from leanbn.formats.draft import Draft
+from leanbn.formats.numbers import spaced_numbers
+from leanbn.formats.properties import read_properties, write_properties
+from leanbn.formats.xml_files import DECLARATION, Element, escape, line_of, text_of
+from leanbn.network import Network
+
+_CHANCE_TYPES = ("nature", "chance", "discrete", "")
+
+
+def read(root: Element) -> Network:
+    draft = Draft(int)
+    if root.tag != "BIF":
+        for element in root.iter():
+            element.tag = element.tag.upper()
+    networks = list(root.iter("NETWORK"))
+    if len(networks) != 1:
+        cause = f"an XMLBIF file should hold one <NETWORK>, and this holds {len(networks)}"
+        raise draft.error(cause, line_of(root))
+    network = networks[0]
+    draft.name = (network.findtext("NAME") or "").strip()
+    properties = map(text_of, network.iterchildren("PROPERTY"))
+    draft.description = read_properties(properties).description
+    for variable in network.iter("VARIABLE"):
+        _read_variable(draft, variable)
+    for definition in network.iter("DEFINITION", "PROBABILITY"):
+        _read_definition(draft, definition)
+    return draft.network()
+
+
+def write(net: Network) -> Iterator[bytes]:
+    names = dict(zip(net.variables, map(escape, net.variables), strict=True))
+    outcomes = {
+        states: "".join([f"  <OUTCOME>{escape(state)}</OUTCOME>\n" for state in states])
+        for states in {node.states for node in net.nodes}
+    }
+    parts = [
+        f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n<NAME>{escape(net.name or "unknown")}</NAME>\n',
+        _properties(write_properties("", net.description, None)),
+    ]
+    for node in net.nodes:
+        properties = _properties(write_properties(node.title, node.description, node.position))
+        parts.append(
+            f'<VARIABLE TYPE="nature">\n  <NAME>{names[node.name]}</NAME>\n'
+            f"{outcomes[node.states]}{properties}</VARIABLE>\n"
+        )
+    yield "".join(parts).encode()
+    for node in net.nodes:
+        given = "".join([f"  <GIVEN>{names[parent]}</GIVEN>\n" for parent in node.parents])
+        yield b"<DEFINITION>\n  <FOR>%b</FOR>\n%b  <TABLE>%b</TABLE>\n</DEFINITION>\n" % (
+            names[node.name].encode(),
+            given.encode(),
+            spaced_numbers(node.model.to_table()),
+        )
+    yield b"</NETWORK>\n</BIF>\n"
+
+
+def _read_variable(draft: Draft, variable: Element) -> None:
+    at, kind = line_of(variable), variable.get("TYPE") or variable.get("type") or ""
+    names, states, properties = [], [], []
+    for part in variable:
+        if (tag := part.tag) in ("OUTCOME", "VALUE"):
+            states.append(text_of(part).strip())
+        elif tag == "NAME":
+            names.append(text_of(part).strip())
+        elif tag == "PROPERTY":
+            properties.append(part.text or "")
+        elif tag == "TYPE" and kind.lower() in _CHANCE_TYPES:
+            kind = text_of(part).strip()
+    if len(names) != 1:
+        raise draft.error("a <VARIABLE> needs one <NAME>", at)
+    if kind.lower() not in _CHANCE_TYPES:
+        raise draft.unsupported(names[0], kind.lower(), at)
+    draft.declare(names[0], states, at)
+    if properties:
+        draft.displays[names[0]] = read_properties(properties)
+
+
+def _read_definition(draft: Draft, definition: Element) -> None:
+    children, parents, tables = [], [], []
+    for part in definition:
+        if (tag := part.tag) == "GIVEN":
+            parents.append(text_of(part).strip())
+        elif tag == "FOR":
+            children.append(text_of(part).strip())
+        elif tag == "TABLE":
+            tables.append(part)
+        elif tag != "PROPERTY":
+            raise draft.error(f"<{tag}> cannot be read. Give the whole <TABLE>.", line_of(part))
+    if len(children) != 1 or len(tables) != 1:
+        owner = f" of {children[0]}" if children else ""
+        cause = f"the definition{owner} needs one <FOR> and one <TABLE>: one is missing or repeated"
+        raise draft.error(cause, line_of(definition))
+    at = line_of(tables[0])
+    values = draft.numbers(text_of(tables[0]), at)
+    if definition.tag == "PROBABILITY":  # version 0.2, in which the child runs slowest
+        shape = draft.shape(children[0], parents, at)
+        draft.check_count(children[0], shape, values.size, at)
+        values = values.reshape(shape[-1], -1).T
+    draft.define_table(children[0], parents, values, at)
+
+
+def _properties(properties: list[str]) -> str:
+    return "".join([f"  <PROPERTY>{escape(each)}</PROPERTY>\n" for each in properties])
