@@ -64,7 +64,9 @@ def whole_number(what: str, value: float, least: int, most: int) -> int:
     except (TypeError, ValueError, OverflowError):
         number = least - 1
     if number != value or not least <= number <= most:
-        raise UsageError(f"{what} is {value!r}; give a whole number from {least} to {most:,}")
+        shown = number if number == value else value
+        limits = f"from {least} to {most:,}" if number > most else f"of {least} or more"
+        raise UsageError(f"{what} is {shown!r}; give a whole number {limits}")
     return number
 
 

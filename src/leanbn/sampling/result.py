@@ -83,5 +83,10 @@ class Estimate:
             table["standard_error"] = self.standard_errors.to_pandas()["probability"]
         return table
 
+    def _repr_html_(self) -> str:
+        from leanbn.display.notebook import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         return f"<Estimate by {self.summary}>\n{self.marginals!r}"

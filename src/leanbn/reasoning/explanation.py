@@ -1,0 +1,174 @@
+"""Which findings moved a target, and which observation would tell most about it next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from leanbn.arrays import Floats
+from leanbn.errors import UsageError
+from leanbn.evidence import Evidence, describe_finding, read_evidence
+from leanbn.inference.engine import Engine
+from leanbn.labels import printable
+from leanbn.network import Network
+from leanbn.posterior import Distribution
+from leanbn.reasoning.structure import reachable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN = 5
+
+
+class Influence(NamedTuple):
+    """What one finding does to the target. Distances are total variation, from 0 to 1.
+
+    Two findings that say the same each have a small `shift`, but a large `shift_alone`.
+    """
+
+    variable: str
+    finding: str
+    without: Distribution  # the target given all the other findings
+    alone: Distribution  # the target given only this one
+    shift: float  # from `without` to the posterior
+    shift_alone: float  # from the prior to `alone`
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """A target's posterior, what made it, and what to observe next.
+
+    Attributes:
+        influences: one per finding, the largest shift first.
+        information: each unobserved variable's mutual information with the target, given the
+            evidence, in bits, the largest first.
+    """
+
+    prior: Distribution
+    posterior: Distribution
+    influences: tuple[Influence, ...]
+    information: dict[str, float]
+
+    @property
+    def raised_state(self) -> str:
+        """The target's state that gained most, or its likeliest if none did."""
+        gains = np.asarray(self.posterior) - np.asarray(self.prior)
+        return self.prior.states[gains.argmax()] if gains.max() > 1e-12 else self.prior.most_likely
+
+    @property
+    def entropy(self) -> float:
+        """The bits of uncertainty left in the target: the most that any observation can tell."""
+        p = np.asarray(self.posterior)
+        return abs(float(p[p > 0] @ np.log2(p[p > 0])))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "target": self.posterior.variable,
+            "prior": self.prior.to_dict(),
+            "posterior": self.posterior.to_dict(),
+            "influences": [
+                each._asdict() | {"without": each.without.to_dict(), "alone": each.alone.to_dict()}
+                for each in self.influences
+            ],
+            "entropy_bits": self.entropy,
+            "mutual_information_bits": self.information,
+        }
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row per variable: the shifts of the findings, then the bits of the others."""
+        import pandas as pd
+
+        rows = {i.variable: [i.finding, i.shift, i.shift_alone, np.nan] for i in self.influences}
+        for name, bits in self.information.items():
+            rows.setdefault(name, [None, np.nan, np.nan, bits])[-1] = bits
+        columns = ["finding", "shift", "shift_alone", "bits"]
+        return pd.DataFrame(list(rows.values()), pd.Index(rows, name="variable"), columns)
+
+    def __repr__(self) -> str:
+        state = self.raised_state
+        lines = [
+            f"{self.prior.variable}={state}: {self.prior[state]:.4g} -> {self.posterior[state]:.4g}",
+            *(f"  without {i.finding}: {i.without[state]:.4g}" for i in self.influences[:SHOWN]),
+            *(f"  observe {v}: {bits:.4g} bits" for v, bits in [*self.information.items()][:SHOWN]),
+        ]
+        return "\n".join(map(printable, lines))
+
+
+def explain(
+    net: Network,
+    target: str,
+    evidence: Evidence | None = None,
+    *,
+    threads: int | None = None,
+    memory_limit: float | None = None,
+) -> Explanation:
+    """Weigh each finding's part in a target's posterior, and rank what to observe next."""
+    engine, given = Engine(net, threads, memory_limit), _checked(net, target, evidence)
+
+    def belief(findings: Evidence) -> Distribution:
+        return engine.marginals(findings, [target])[target]
+
+    posterior, prior, linked = belief(given), belief({}), _linked(net, target, given)
+    influences = []
+    for name, value in given.items():
+        others = {other: each for other, each in given.items() if other != name}
+        without = belief(others) if name in linked else posterior
+        alone = belief({name: value})
+        shifts = _distance(without, posterior), _distance(prior, alone)
+        influences.append(Influence(name, describe_finding(name, value), without, alone, *shifts))
+    influences.sort(key=lambda each: (-each.shift, -each.shift_alone))
+    return Explanation(prior, posterior, tuple(influences), _bits(engine, net, posterior, given))
+
+
+def mutual_information(
+    net: Network,
+    target: str,
+    evidence: Evidence | None = None,
+    *,
+    threads: int | None = None,
+    memory_limit: float | None = None,
+) -> dict[str, float]:
+    """The bits that each unobserved variable would tell about the target, the largest first."""
+    engine, given = Engine(net, threads, memory_limit), _checked(net, target, evidence)
+    return _bits(engine, net, engine.marginals(given, [target])[target], given)
+
+
+def _checked(net: Network, target: str, evidence: Evidence | None) -> dict[str, Any]:
+    if net.index(target) in read_evidence(net, evidence).observed:
+        raise UsageError(f"{target} is observed, so there is nothing to explain. Drop its finding.")
+    return dict(evidence or {})
+
+
+def _linked(net: Network, target: str, evidence: Evidence) -> set[str]:
+    """The variables that open paths from the target reach. No other can matter to it."""
+    visits = reachable(net, [net.index(target)], *read_evidence(net, evidence))
+    return {net.variables[node] for node, _ in visits}
+
+
+def _distance(first: Distribution, second: Distribution) -> float:
+    return float(np.abs(np.asarray(first) - np.asarray(second)).sum() / 2)
+
+
+def _bits(
+    engine: Engine, net: Network, posterior: Distribution, evidence: dict[str, Any]
+) -> dict[str, float]:
+    """One pass for each state of the target gives its joint with every other variable."""
+    target, observed = posterior.variable, read_evidence(net, evidence).observed
+    bits = {v: 0.0 for node, v in enumerate(net.variables) if node not in observed and v != target}
+    linked = _linked(net, target, evidence)
+    if names := [name for name in bits if name in linked]:
+        possible = {state: chance for state, chance in posterior.items() if chance > 0}
+        rows = np.array([_flat(engine, evidence | {target: state}, names) for state in possible])
+        chances = np.array(list(possible.values()))
+        means = chances @ rows
+        ratios = np.divide(rows, means, out=np.ones_like(rows), where=(rows > 0) & (means > 0))
+        starts = np.cumsum([0, *(len(net.states(name)) for name in names[:-1])])
+        sums = np.add.reduceat(chances @ (rows * np.log2(ratios)), starts)
+        bits.update(zip(names, np.maximum(sums, 0).tolist(), strict=True))
+    return dict(sorted(bits.items(), key=lambda entry: -entry[1]))
+
+
+def _flat(engine: Engine, evidence: Evidence, names: list[str]) -> Floats:
+    return np.concatenate([*map(np.asarray, engine.marginals(evidence, names).values())])

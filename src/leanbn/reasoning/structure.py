@@ -1,0 +1,116 @@
+"""What the graph alone says: which variables are independent, and why others are not."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, TypeAlias
+
+from leanbn.errors import UsageError
+from leanbn.evidence import read_targets
+from leanbn.labels import listing, printable
+from leanbn.network import Network
+from leanbn.sampling.query import with_ancestors
+
+Names: TypeAlias = str | Iterable[str]
+Visit: TypeAlias = tuple[int, bool]  # a node, and whether it was reached from one of its parents
+
+
+class ActivePath(NamedTuple):
+    """A path along which dependence flows. `forward[i]` says that edge i points onwards."""
+
+    variables: tuple[str, ...]
+    forward: tuple[bool, ...]
+
+    def __repr__(self) -> str:
+        arrows = ["", *(" -> " if onwards else " <- " for onwards in self.forward)]
+        return printable("".join(map(str.__add__, arrows, self.variables)))
+
+
+class Independence(NamedTuple):
+    """`variable` is independent of `others`, given `given`."""
+
+    variable: str
+    others: tuple[str, ...]
+    given: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        condition = f" given {listing(self.given)}" if self.given else ""
+        return printable(f"{self.variable} is independent of {listing(self.others)}{condition}")
+
+
+def d_separated(net: Network, first: Names, second: Names, given: Names = ()) -> bool:
+    """Whether the graph makes two variables, or sets of them, independent once `given` is seen."""
+    return active_path(net, first, second, given) is None
+
+
+def active_path(net: Network, first: Names, second: Names, given: Names = ()) -> ActivePath | None:
+    """A shortest path that `given` leaves open, or None if there is none.
+
+    >>> import leanbn
+    >>> active_path(leanbn.example("burglary"), "Burglary", "Earthquake", given="JohnCalls")
+    Burglary -> Alarm <- Earthquake
+    """
+    sources, goals, seen = (set(read_targets(net, names)) for names in (first, second, given))
+    if twice := (sources & goals) | (seen & (sources | goals)):
+        raise UsageError(
+            f"{listing([net.variables[node] for node in sorted(twice)])} may be only one of the "
+            "first variables, the second and those given"
+        )
+    came_from = reachable(net, sorted(sources), seen)
+    visit = next((visit for visit in came_from if visit[0] in goals), None)
+    visits = []
+    while visit is not None:
+        visits.append(visit)
+        visit = came_from[visit]
+    if not visits:
+        return None
+    nodes, forward = zip(*reversed(visits), strict=True)
+    return ActivePath(tuple(net.variables[node] for node in nodes), forward[1:])
+
+
+def reachable(
+    net: Network, sources: Iterable[int], seen: Collection[int], weighed: Collection[int] = ()
+) -> dict[Visit, Visit | None]:
+    """Where open paths lead, nearest first, each with the visit before it.
+
+    A node that is `weighed` by a likelihood opens common effects, as one that is seen does, but
+    blocks nothing.
+    """
+    open_effects = with_ancestors(net, [*seen, *weighed])
+    came_from: dict[Visit, Visit | None] = {(source, False): None for source in sources}
+    queue = list(came_from)
+    for visit in queue:
+        node, from_parent = visit
+        onward = [] if node in seen else [(child, True) for child in net.child_indices[node]]
+        if node in open_effects if from_parent else node not in seen:
+            onward += [(parent, False) for parent in net.parent_indices[node]]
+        for step in onward:
+            if step not in came_from:
+                came_from[step] = visit
+                queue.append(step)
+    return came_from
+
+
+def markov_blanket(net: Network, variable: str) -> tuple[str, ...]:
+    """Its parents, its children and their other parents: given these, nothing else matters."""
+    node = net.index(variable)
+    children = net.child_indices[node]
+    blanket = {*children}.union(*(net.parent_indices[member] for member in (node, *children)))
+    return tuple(net.variables[member] for member in sorted(blanket - {node}))
+
+
+def local_independencies(net: Network, variables: Names | None = None) -> list[Independence]:
+    """The Markov property: each variable is independent of its non-descendants, given its parents.
+
+    Variables for which that says nothing are left out.
+    """
+    statements = []
+    for node in read_targets(net, variables):
+        related, queue = {node, *net.parent_indices[node]}, [node]
+        for member in queue:
+            queue += [child for child in net.child_indices[member] if child not in related]
+            related.update(net.child_indices[member])
+        if others := tuple(name for i, name in enumerate(net.variables) if i not in related):
+            name = net.variables[node]
+            statements.append(Independence(name, others, net.parents(name)))
+    return statements
