@@ -99,7 +99,7 @@ class CaseFile:
             ignore: columns that are not evidence.
             warn: of the other columns that match no variable.
         """
-        weights_at = None if weight is None else self._position(weight)
+        weights_at = None if weight is None else self.position(weight)
         ignored = [*ignore, *([] if weights_at is None else [self.columns[weights_at]])]
         with streams.naming(self._name):
             coder = CaseCoder(net, self.columns, ignored)
@@ -131,18 +131,19 @@ class CaseFile:
         """The rows in order, as the file has them."""
         return (piece.table for piece in self._pieces(progress=False))
 
+    def position(self, column: str) -> int:
+        """Where a column is, whatever the case of its letters."""
+        position = find_name(column, self.columns)
+        if position is None:
+            raise unknown_name(f"column {column!r}", column, self.columns, "columns")
+        return position
+
     def __repr__(self) -> str:
         return f"<CaseFile {self._name!r}: {len(self.columns):,} columns>"
 
     @property
     def _name(self) -> str:
         return "standard input" if self.path == STANDARD_INPUT else str(self.path)
-
-    def _position(self, column: str) -> int:
-        position = find_name(column, self.columns)
-        if position is None:
-            raise unknown_name(f"column {column!r}", column, self.columns, "columns")
-        return position
 
     def _block(
         self, coder: CaseCoder, table: ArrowTable, first_row: int, weights_at: int | None

@@ -41,8 +41,10 @@ def codes_frame(net: Network, codes: Codes, variables: Iterable[str] | None = No
 
     nodes = net.nodes if variables is None else list(map(net.node, variables))
     kinds = {s: pd.CategoricalDtype(list(s)) for s in {tuple(node.states) for node in nodes}}
-    narrow = np.int8 if max(map(len, kinds), default=0) < 127 else np.int32
-    by_variable = np.ascontiguousarray(codes.astype(narrow, copy=False).T)
+    by_variable = codes.T
+    if not by_variable.flags.c_contiguous:
+        narrow = np.int8 if max(map(len, kinds), default=0) < 127 else np.int32
+        by_variable = np.ascontiguousarray(codes.astype(narrow).T)
     columns = {
         node.name: pd.Categorical.from_codes(own, dtype=kinds[tuple(node.states)], validate=False)
         for node, own in zip(nodes, by_variable, strict=True)
