@@ -50,7 +50,11 @@ def outline(model: LocalModel, states: States) -> Outline | None:
     if isinstance(model, Patched):
         return outline(model.base, states)
     if isinstance(model, NAT):
-        caption: Phrase = ["What each cause does alone: the chance of each state of ", node]
+        caption: Phrase = [
+            "What each cause alone makes of ",
+            node,
+            ", from no effect to the strongest",
+        ]
         columns = [states[node][state] for state in model.effect_order]
         return Outline(caption, columns, list(_nat_lines(model, model.tree, states, "", "")))
     if isinstance(model, Logistic):
@@ -101,7 +105,7 @@ def _nat_lines(
 def _weights(model: Logistic, states: States) -> Iterator[Line]:
     """Only differences of weights matter, so each is shown against the first states."""
     baseline = model.bias + sum(weights[0] for weights in model.weights)
-    yield Line("", ["baseline"], "where every total starts", (baseline[1:] - baseline[0]).tolist())
+    yield Line("", ["baseline"], "the start", (baseline[1:] - baseline[0]).tolist())
     for cause, weights in enumerate(model.weights):
         added = weights[1:] - weights[0]
         active = list(zip(states[cause][1:], (added[:, 1:] - added[:, :1]).tolist(), strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from markupsafe import Markup
@@ -11,33 +12,48 @@ from leanbn.display.graph import network_svg
 from leanbn.display.model_views import names_of
 from leanbn.display.rendering import asset, render
 from leanbn.display.summary import summarise, title_of
+from leanbn.evidence import Evidence
 from leanbn.models.protocol import LocalModel
 from leanbn.network import Network
 from leanbn.posterior import Distribution, Posterior
+from leanbn.reasoning.explanation import Explanation
+from leanbn.sampling.result import Estimate
 
 MOST_DRAWN_NODES, MOST_VARIABLES = 2000, 60
 
 
 def to_html(thing: Any) -> str:
-    """A network, model or posterior; any other result shows its repr and its pandas table."""
-    if isinstance(thing, Network):
-        graph = network_svg(thing) if len(thing) <= MOST_DRAWN_NODES else None
-        return _output("network", title=title_of(thing), summary=summarise(thing), graph=graph)
-    if isinstance(thing, LocalModel):
-        return _output("model", model=thing, view=model_html(thing, names_of(thing)))
-    if isinstance(thing, Distribution):
-        return _posterior({thing.variable: thing}, {})
-    if isinstance(thing, Posterior):
-        return _posterior(thing, thing.evidence)
+    """The display of a network, model or result. By default, its repr and its pandas table."""
+    match thing:
+        case Network():
+            graph = network_svg(thing) if len(thing) <= MOST_DRAWN_NODES else None
+            return _output("network", title=title_of(thing), summary=summarise(thing), graph=graph)
+        case LocalModel():
+            return _output("model", model=thing, view=model_html(thing, names_of(thing)))
+        case Distribution():
+            return _posterior({thing.variable: thing}, {})
+        case Posterior():
+            return _posterior(thing, thing.evidence)
+        case Estimate(marginals=marginals):
+            return _posterior(marginals, marginals.evidence, thing.standard_errors, thing.summary)
+        case Explanation():
+            return _output("explanation", explanation=thing)
     table = thing.to_pandas()
     frame = table.to_frame() if table.ndim == 1 else table
-    return _output("table", text=repr(thing), table=Markup(frame.to_html(max_rows=60, border=0)))
+    markup = Markup(frame.to_html(max_rows=MOST_VARIABLES, border=0))
+    return _output("table", text=repr(thing).partition("\n")[0], table=markup)
 
 
-def _posterior(posterior: Any, evidence: Any, errors: Posterior | None = None) -> str:
-    values = {"evidence": evidence, "errors": errors, "most": MOST_VARIABLES}
-    return _output("posterior", posterior=posterior, **values)
+def _posterior(
+    posterior: Mapping[str, Distribution],
+    evidence: Evidence,
+    errors: Posterior | None = None,
+    note: str = "",
+) -> str:
+    return _output("posterior", posterior=posterior, evidence=evidence, errors=errors, note=note)
 
 
 def _output(kind: str, **values: object) -> str:
-    return str(render("notebook.html", kind=kind, style=asset("parts.css"), **values))
+    return str(
+        render("notebook.html", kind=kind, style=asset("parts.css"), most=MOST_VARIABLES, **values)
+    )

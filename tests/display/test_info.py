@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from leanbn import save
+from leanbn.cli import info
+from leanbn.cli.main import main
+from tests.display.specimens import clinic, wide
+
+
+@pytest.fixture
+def file(tmp_path):
+    save(clinic(), tmp_path / "clinic.leanbn")
+    return str(tmp_path / "clinic.leanbn")
+
+
+def test_json_has_the_sizes_and_every_node(file, capsys):
+    assert main(["info", file, "--json"]) == 0
+    shown = json.loads(capsys.readouterr().out)
+    sizes = [shown[key] for key in ("nodes", "edges", "parameters", "table_parameters")]
+    assert sizes == [8, 7, 15, 21]
+    assert shown["families"] == {"table": 5, "nat": 2, "logistic": 1}
+    assert shown["variables"]["Fever"] == {
+        "states": ["no", "yes"],
+        "parents": ["Flu", "Cold"],
+        "model": "nat",
+        "parameters": 3,
+    }
+
+
+def test_a_node_too_wide_for_any_table_is_described(tmp_path, capsys):
+    save(wide(2000), path := tmp_path / "wide.leanbn")
+    main(["info", str(path)])
+    shown = capsys.readouterr().out
+    assert "full tables would need 1.1e602" in shown
+    assert "c1999" not in shown
+    main(["info", str(path), "--all"])
+    assert "c1999" in capsys.readouterr().out
+
+
+def test_an_unknown_node_is_refused_with_the_nearest(file, capsys):
+    assert main(["info", file, "Fevre"]) == 1
+    assert "Did you mean 'Fever'" in capsys.readouterr().err
+
+
+def test_the_page_and_the_figures_are_written(file, tmp_path):
+    paths = {kind: tmp_path / f"out.{kind}" for kind in ("report", "svg", "dot")}
+    assert main(["info", file, *(f"--{kind}={path}" for kind, path in paths.items())]) == 0
+    page, svg, dot = (path.read_text(encoding="utf-8") for path in paths.values())
+    assert '"numbers":["0.9900","0.0100"]' in page
+    assert svg.startswith("<svg")
+    assert '"Flu" -> "Fever"' in dot
+
+
+def test_bars_that_are_sampled_say_so(file, tmp_path, monkeypatch):
+    monkeypatch.setattr(info, "MOST_EXACT_CELLS", 0)
+    main(["info", file, "--report", str(tmp_path / "out.html")])
+    assert "estimated from 100,000 samples" in (tmp_path / "out.html").read_text(encoding="utf-8")
+
+
+def test_a_page_never_replaces_a_network(file, capsys):
+    assert main(["info", file, "--report", file]) == 1
+    assert "network file" in capsys.readouterr().err
+    assert main(["info", file]) == 0
+
+
+def test_the_terminal_needs_no_heavy_library(file):
+    script = (
+        "import sys; from leanbn.cli.main import main; main(['info', sys.argv[1]]);"
+        "sys.exit(' '.join({'jinja2', 'rich', 'numba', 'pandas'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, file], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
