@@ -55,7 +55,11 @@ class Explanation:
     def raised_state(self) -> str:
         """The target's state that gained most, or its likeliest if none did."""
         gains = np.asarray(self.posterior) - np.asarray(self.prior)
-        return self.prior.states[gains.argmax()] if gains.max() > 1e-12 else self.prior.most_likely
+        return (
+            self.prior.states[int(gains.argmax())]
+            if gains.max() > 1e-12
+            else self.prior.most_likely
+        )
 
     @property
     def entropy(self) -> float:
@@ -87,9 +91,9 @@ class Explanation:
         return pd.DataFrame(list(rows.values()), pd.Index(rows, name="variable"), columns)
 
     def __repr__(self) -> str:
-        state = self.raised_state
+        state, prior = self.raised_state, self.prior
         lines = [
-            f"{self.prior.variable}={state}: {self.prior[state]:.4g} -> {self.posterior[state]:.4g}",
+            f"{prior.variable}={state}: {prior[state]:.4g} -> {self.posterior[state]:.4g}",
             *(f"  without {i.finding}: {i.without[state]:.4g}" for i in self.influences[:SHOWN]),
             *(f"  observe {v}: {bits:.4g} bits" for v, bits in [*self.information.items()][:SHOWN]),
         ]

@@ -67,7 +67,7 @@ def fix_marginal(
 def _distribution(net: Network, variable: str, value: object) -> Floats:
     node, findings = net.index(variable), read_evidence(net, {variable: value})
     if node in findings.observed:
-        return 1.0 * (np.arange(net.sizes[node]) == findings.observed[node])
+        return np.where(np.arange(net.sizes[node]) == findings.observed[node], 1.0, 0.0)
     if not hasattr(value, "items"):
         raise UsageError(f"give {variable} one state, or a probability for each of its states")
     try:

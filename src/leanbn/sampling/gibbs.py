@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,8 @@ from leanbn.sampling.loopy import guided
 from leanbn.sampling.query import Query
 from leanbn.sampling.refusals import nothing_consistent, trapping_nodes
 from leanbn.sampling.result import Estimate, Unreliable, standard_errors
-from leanbn.sampling.sweeps import run_sweeps
-from leanbn.sampling.worlds import draw_worlds
+from leanbn.sampling.sweeps import sweep_chains
+from leanbn.sampling.worlds import draw_worlds, split
 
 DEFAULT_CHAINS = 64
 LARGEST_R_HAT = 1.1
@@ -38,7 +38,9 @@ class Stretch(NamedTuple):
     jumps: Ints
 
     def plus(self, other: Stretch) -> Stretch:
-        return Stretch(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        return Stretch(
+            self.sweeps + other.sweeps, self.visits + other.visits, self.jumps + other.jumps
+        )
 
 
 class Summary(NamedTuple):
@@ -55,7 +57,7 @@ def gibbs_marginals(query: Query, chains: int, budget: Budget, threads: int | No
     stretches: list[Stretch] = []
     done = warmed = 0
     error = math.inf
-    while (more := budget.next_round(done * chains, error, len(query.task.order))) > 0:
+    while (more := budget.next_round(done * chains, error, query.nodes_in_use)) > 0:
         sweeps = max(-(-more // chains), FEWEST_SWEEPS - done)
         if not stretches:
             warmed = max(int(sweeps * WARM_UP_SHARE), FEWEST_SWEEPS)
@@ -64,7 +66,7 @@ def gibbs_marginals(query: Query, chains: int, budget: Budget, threads: int | No
         done += sweeps
         while budget.samples is None and warmed + stretches[0].sweeps < WARM_UP_SHARE * done:
             warmed += stretches.pop(0).sweeps  # a longer run needs a longer warm-up
-        *_, kept = itertools.accumulate(stretches, Stretch.plus)
+        kept = reduce(Stretch.plus, stretches)
         summary = _summarise(query, kept)
         error = math.inf if summary.problem else summary.errors.max(initial=0)
     if summary.problem:
@@ -82,7 +84,7 @@ def gibbs_marginals(query: Query, chains: int, budget: Budget, threads: int | No
 
 
 def _start(guide: Query, chains: int, group_count: int) -> list[Lanes]:
-    worlds = _starting_worlds(guide, chains)
+    worlds = _starting_worlds(guide.without_barren(), chains)
     groups = []
     for numbers in np.array_split(np.arange(chains), group_count):
         lanes = new_lanes(guide.flat, 2 * len(numbers))
@@ -114,29 +116,21 @@ def _starting_worlds(guide: Query, chains: int) -> Codes:
 
 
 def _advance(guide: Query, groups: list[Lanes], sweeps: int) -> Stretch:
-    def run(job: tuple[Lanes, int]) -> tuple[Floats, Ints]:
-        lanes, length = job
-        chains = len(lanes.counters) // 2
-        visits, jumps = np.zeros((len(guide.task.likelihoods), chains)), np.zeros(chains, np.int64)
-        sweep = run_sweeps.sized(4 * length * chains * guide.steps_per_world)
-        sweep(guide.flat.program, guide.task, lanes, length, visits, jumps)
-        return visits, jumps
+    def stretch(length: int) -> Stretch:
+        def run(lanes: Lanes) -> tuple[Floats, Ints]:
+            return sweep_chains(guide, lanes, len(lanes.counters) // 2, length)
 
-    longest = max(int(CALL_STEPS / len(groups[0].counters) / guide.steps_per_world), 1)
-    total = None
-    for start in range(0, sweeps, longest):
-        length = min(longest, sweeps - start)
-        jobs = [(lanes, length) for lanes in groups]
-        visits, jumps = zip(*ordered_map(run, jobs, threads=len(groups)), strict=True)
-        stretch = Stretch(length, np.concatenate(visits, axis=1), np.concatenate(jumps))
-        total = stretch if total is None else total.plus(stretch)
-    assert total is not None
-    return total
+        visits, jumps = zip(*ordered_map(run, groups, threads=len(groups)), strict=True)
+        return Stretch(length, np.concatenate(visits, axis=1), np.concatenate(jumps))
+
+    chains = sum(len(lanes.counters) for lanes in groups) // 2
+    longest = max(int(CALL_STEPS / chains / guide.steps_per_world), 1)
+    return reduce(Stretch.plus, (stretch(len(part)) for part in split(range(sweeps), longest)))
 
 
 def _summarise(query: Query, kept: Stretch) -> Summary:
     """The chains are independent, so the spread of their means gives the standard errors."""
-    means, chains = kept.visits / kept.sweeps, len(kept.jumps)
+    means, chains = np.minimum(kept.visits / kept.sweeps, 1.0), len(kept.jumps)
     p, between = means.mean(axis=1), means.var(axis=1, ddof=1)
     within = (means * (1 - means)).mean(axis=1)
     starts = np.cumsum([0, *query.net.sizes])

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import operator
 import os
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ from leanbn.sampling.program import Flat
 GAMMA = np.uint64(0x9E3779B97F4A7C15)
 FIRST_MIXER, SECOND_MIXER = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 SMALLEST_PRODUCT, LARGEST_PRODUCT = 1e-150, 1e150
+
+# Numba compiles a routine again for each Python constant that it is given, but not for NumPy's.
+Integer: TypeAlias = int | np.int64
 
 # Rows of `Lanes.scratch`.
 UNIFORM, TOTAL, PARTIAL, SHIFT = range(4)
@@ -43,11 +46,15 @@ class Lanes(NamedTuple):
 def new_lanes(flat: Flat, count: int) -> Lanes:
     widest, beliefs, sums, *_ = flat.extent
     return Lanes(
-        np.zeros((len(flat.program.variables) + 1, count), np.int32),
-        *(np.zeros((rows, count)) for rows in (beliefs, sums, widest + 1, widest + 1, 4)),
+        states=np.zeros((len(flat.program.variables) + 1, count), np.int32),
+        beliefs=np.zeros((beliefs, count)),
+        sums=np.zeros((sums, count)),
+        odds=np.zeros((widest + 1, count)),
+        scales=np.zeros((widest + 1, count)),
+        scratch=np.zeros((4, count)),
         cursor=np.zeros(count, np.int64),
         counters=np.zeros(count, np.int64),
-    )  # type: ignore[misc]
+    )
 
 
 def read_seed(seed: int | None) -> int:
@@ -78,7 +85,7 @@ def _mix(bits: np.uint64) -> np.uint64:
 
 
 @routine
-def fill_uniforms(scratch: Floats, counters: Ints, seed: int, stream: int, count: int) -> None:
+def fill_uniforms(scratch: Floats, counters: Ints, seed: int, stream: Integer, count: int) -> None:
     key = _mix(_mix(np.uint64(seed) + GAMMA) + np.uint64(stream) * GAMMA)
     for lane in range(count):
         bits = _mix(key + np.uint64(counters[lane]) * GAMMA)
@@ -124,7 +131,7 @@ def add_odds(odds: Floats, scratch: Floats, size: int, count: int) -> None:
 
 @routine
 def choose(
-    odds: Floats, scratch: Floats, chosen: NDArray[np.int32], size: int, first: int, count: int
+    odds: Floats, scratch: Floats, chosen: NDArray[np.int32], size: int, first: Integer, count: int
 ) -> None:
     """Draw in proportion to the odds, in the lanes from `first`. Zero odds are never drawn."""
     add_odds(odds, scratch, size, count)

@@ -30,7 +30,7 @@ from leanbn.sampling.program import (
     SOURCE,
     Program,
 )
-from leanbn.sampling.query import ABOVE_EVIDENCE, BARREN, Query, Task
+from leanbn.sampling.query import BARREN, Query, Task
 from leanbn.sampling.refusals import nothing_consistent, wide_softmax
 from leanbn.sampling.result import Estimate, Unreliable
 from leanbn.sampling.step_messages import (
@@ -48,6 +48,7 @@ class Schedule(NamedTuple):
     most_passes: int
     undamped_passes: int
     least_message: float  # relative to its peak, where it is not zero
+    power: float = 1.0
 
 
 TO_ANSWER = Schedule(1e-9, 1000, 12, 0.0)
@@ -82,9 +83,9 @@ def loopy_marginals(query: Query) -> Estimate:
 
 def guided(query: Query) -> Query:
     """The same query, with hints to draw by. They help even if propagation has not settled."""
-    free = np.count_nonzero((query.task.roles >= ABOVE_EVIDENCE) & (query.task.observed < 0))
+    free = np.count_nonzero(query.task.observed[query.task.relevant] < 0)
     query = query.with_messages()
-    board, _, change = _propagated(query, TO_GUIDE)
+    board, _, change = _propagated(query.without_barren(), TO_GUIDE)
     if math.isnan(change):
         return query
     floor = EXPLORATION / (free + 10)
@@ -94,7 +95,7 @@ def guided(query: Query) -> Query:
 
 def _propagated(query: Query, schedule: Schedule) -> tuple[Board, int, float]:
     """The board, the passes made, and the last change, which is NaN on a contradiction."""
-    program, extent, _ = query.flat
+    program, extent, *_ = query.flat
     beliefs, log_priors, log_supports, vetoes = np.zeros((4, len(query.task.likelihoods)))
     incoming, outgoing, log_messages = np.zeros((3, extent.messages))
     board = Board(
@@ -115,24 +116,22 @@ def _propagate(program: Program, task: Task, schedule: Schedule, board: Board) -
     variables, change, damping, passes, is_last = program.variables, 1.0, 0.0, 0, False
     while True:
         before, change = change, change if is_last else 0.0
-        for node in task.order:
-            if (task.roles[node] == BARREN) == is_last:
-                for step in range(variables[node, FIRST_STEP], variables[node, MAKER] + 1):
-                    moved = _send_to_output(program, task, board, step, schedule.least_message)
-                    if math.isnan(moved):
-                        return passes, moved
-                    change = change if is_last else max(change, moved)
+        for node in task.barren if is_last else task.relevant:
+            for step in range(variables[node, FIRST_STEP], variables[node, MAKER] + 1):
+                moved = _send_to_output(program, task, board, step, schedule.least_message)
+                if math.isnan(moved):
+                    return passes, moved
+                change = change if is_last else max(change, moved)
         if is_last:
             return passes, change
         is_last = passes >= schedule.most_passes or (passes > 0 and change <= schedule.tolerance)
         if passes >= schedule.undamped_passes and change > 0.9 * before:
             damping = 0.5
         passes += not is_last
-        for place in range(-1 if is_last else len(task.order) - 1, -1, -1):
-            node = task.order[place]
-            if task.roles[node] != BARREN:
-                for step in range(variables[node, MAKER], variables[node, FIRST_STEP] - 1, -1):
-                    _send_to_inputs(program, board, step, schedule.least_message, damping)
+        for place in range(-1 if is_last else len(task.relevant) - 1, -1, -1):
+            node = task.relevant[place]
+            for step in range(variables[node, MAKER], variables[node, FIRST_STEP] - 1, -1):
+                _send_to_inputs(program, board, step, schedule.least_message, damping, schedule.power)
 
 
 @routine
@@ -219,7 +218,7 @@ def _send_to_output(program: Program, task: Task, board: Board, step: int, least
 
 @routine
 def _send_to_inputs(
-    program: Program, board: Board, step: int, least: float, damping: float
+    program: Program, board: Board, step: int, least: float, damping: float, power: float
 ) -> None:
     steps, variable = program.steps, program.steps[step, OUTPUT]
     size, slot = program.variables[variable, SIZE], program.variables[variable, SLOT]
@@ -245,7 +244,7 @@ def _send_to_inputs(
             peak = max(peak, board.outgoing[message + state])
         for state in range(size):
             old = board.log_messages[message + state]
-            new = _log(board.outgoing[message + state] / peak) if peak > 0 else -math.inf
+            new = power * _log(board.outgoing[message + state] / peak) if peak > 0 else -math.inf
             if damping and min(old, new) > -math.inf:
                 new += damping * (old - new)
             _count_message(board, slot + state, old, -1.0)

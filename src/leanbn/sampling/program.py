@@ -64,6 +64,7 @@ class Extent(NamedTuple):
 class Flat(NamedTuple):
     program: Program
     extent: Extent
+    order: Ints  # of the nodes
     has_softmax: bool
 
 
@@ -81,11 +82,25 @@ def flatten(net: Network, *, for_messages: bool = False) -> Flat:
     return known[for_messages]
 
 
+def _drawing_order(net: Network) -> list[int]:
+    """Parents first, each just before it is needed: hints work best on a family drawn together."""
+    placed: dict[int, None] = {}
+    waiting = [(node, False) for node in net.topological_order]
+    while waiting:
+        node, has_parents_placed = waiting.pop()
+        if has_parents_placed:
+            placed[node] = None
+        elif node not in placed:
+            waiting.append((node, True))
+            waiting.extend((parent, False) for parent in reversed(net.parent_indices[node]))
+    return list(placed)
+
+
 class _Builder:
     def __init__(self, net: Network, *, for_messages: bool) -> None:
         self.net, self.for_messages = net, for_messages
         self.variables = [[size, 0, 0, 0, 0, 0, 0] for size in net.sizes]
-        self.rank = {node: place for place, node in enumerate(net.topological_order)}
+        self.rank = {node: place for place, node in enumerate(_drawing_order(net))}
         self.steps: list[list[int]] = []
         self.edges: list[list[int]] = []
         self.values: list[Floats] = [np.zeros(0)]
@@ -94,7 +109,7 @@ class _Builder:
         self.used = Counter(beliefs=self.widest)
 
     def build(self) -> Flat:
-        for node in self.net.topological_order:
+        for node in self.rank:
             self._add_node(node)
         variables, steps, edges = (
             np.array(rows, dtype=np.int64).reshape(-1, width)
@@ -109,6 +124,7 @@ class _Builder:
         return Flat(
             Program(variables, steps, edges, uses, values, integers),
             Extent(self.widest, *(self.used[name] for name in Extent._fields[1:])),
+            np.array(list(self.rank), dtype=np.int64),
             bool((steps[:, KIND] == SOFTMAX).any()),
         )
 

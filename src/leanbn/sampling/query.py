@@ -21,7 +21,8 @@ UNUSED, BARREN, ABOVE_EVIDENCE, WEIGHED = range(4)
 class Task(NamedTuple):
     """The part of a query that kernels read."""
 
-    order: Ints  # the nodes in use, parents first
+    relevant: Ints  # the nodes with evidence at or below them, parents first
+    barren: Ints  # the other nodes in use, parents first
     roles: Ints
     observed: Ints  # a state, or MISSING
     likelihoods: Floats  # for every state of every variable, with a peak of one in each
@@ -42,6 +43,10 @@ class Query(NamedTuple):
     log_scale: float  # what scaling the likelihoods took from the evidence's probability
 
     @property
+    def nodes_in_use(self) -> int:
+        return len(self.task.relevant) + len(self.task.barren)
+
+    @property
     def steps_per_world(self) -> int:
         """About how many interpreted loop steps one world costs."""
         return 6 * len(self.task.likelihoods) + 2 * self.flat.extent.messages + 1
@@ -49,6 +54,9 @@ class Query(NamedTuple):
     def posterior(self, numbers: Floats) -> Posterior:
         """Numbers for the targets' states, under their names."""
         return Posterior(flat_layout(self.net, self.targets), numbers, self.evidence)
+
+    def without_barren(self) -> Query:
+        return self._replace(task=self.task._replace(barren=self.task.barren[:0]))
 
     def with_messages(self) -> Query:
         """The same query on the program that messages can pass through."""
@@ -75,9 +83,12 @@ def read_query(
     roles[list(with_ancestors(net, wanted))] = BARREN
     roles[list(with_ancestors(net, weighed))] = ABOVE_EVIDENCE
     roles[weighed] = WEIGHED
-    order = np.array(net.topological_order, dtype=np.int64)
+    relevant, barren = (
+        flat.order[roles[flat.order] > BARREN],
+        flat.order[roles[flat.order] == BARREN],
+    )
     no_hints = (np.zeros(0), np.zeros(0, np.int64), 0.0)
-    task = Task(order[roles[order] != UNUSED], roles, observed, likelihoods, *no_hints, seed)
+    task = Task(relevant, barren, roles, observed, likelihoods, *no_hints, seed)
     slots = slots_of(flat, wanted)
     has_choice = np.repeat((observed < 0) & (variables[: len(net), SIZE] > 1), net.sizes)
     is_open = has_choice[slots] & (likelihoods[slots] > 0)

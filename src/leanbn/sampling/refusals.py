@@ -10,7 +10,7 @@ from leanbn.errors import LeanbnError, TooLarge
 from leanbn.factor import Factor, Lookup, MaxGate, Step
 from leanbn.node import Node
 from leanbn.sampling.program import KIND, NODE, SOFTMAX
-from leanbn.sampling.query import ABOVE_EVIDENCE, Query
+from leanbn.sampling.query import Query
 from leanbn.sampling.result import Unreliable
 
 # A node with a chance this small can hold a chain in one place for a whole run.
@@ -50,7 +50,7 @@ def trapping_nodes(query: Query) -> list[str]:
     net, free = query.net, query.task.observed < 0
     return [
         net.variables[node]
-        for node in np.flatnonzero(query.task.roles >= ABOVE_EVIDENCE).tolist()
+        for node in sorted(query.task.relevant.tolist())
         if free[[node, *net.parent_indices[node]]].sum() > 1
         and any(map(_can_trap, net.nodes[node].model.factorise().steps))
     ]

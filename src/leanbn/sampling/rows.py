@@ -15,11 +15,13 @@ from leanbn.sampling.program import (
     END_DEFINITE,
     END_EDGE,
     FIRST_EDGE,
+    FIRST_STEP,
     GATE,
     INTEGERS,
     KIND,
     LEVELS,
     LOOKUP,
+    MAKER,
     OUTPUT,
     SIZE,
     SLOT,
@@ -27,6 +29,7 @@ from leanbn.sampling.program import (
     SOURCE,
     STEP,
     SUMS,
+    TABLE,
     TERMS,
     VALUES,
     Program,
@@ -47,7 +50,25 @@ def locate(program: Program, lanes: Lanes, first: int, end: int, count: int) -> 
 
 
 @routine
-def add_inputs(program: Program, lanes: Lanes, step: int, count: int) -> None:
+def evaluate(program: Program, lanes: Lanes, likelihoods: Floats, node: int, count: int) -> None:
+    """Put a node's row, times its likelihood, in the first rows of the beliefs."""
+    for step in range(program.variables[node, FIRST_STEP], program.variables[node, MAKER] + 1):
+        if program.steps[step, KIND] >= GATE:
+            _add_inputs(program, lanes, step, count)
+        finish(program, lanes, likelihoods, step, count)
+
+
+@routine
+def is_plain(program: Program, node: int) -> bool:
+    """Whether a node is one table."""
+    maker = program.variables[node, MAKER]
+    return bool(
+        maker == program.variables[node, FIRST_STEP] and program.steps[maker, KIND] == TABLE
+    )
+
+
+@routine
+def _add_inputs(program: Program, lanes: Lanes, step: int, count: int) -> None:
     """Start a gate's or softmax's sums afresh."""
     steps, sums = program.steps, lanes.sums
     row, levels = steps[step, SUMS], steps[step, LEVELS]

@@ -1,7 +1,7 @@
 """The kernel of Gibbs sampling. Each lane is a chain.
 
-A sweep redraws each variable given its Markov blanket, then proposes a whole new world, which is
-accepted by the Metropolis-Hastings rule. That block move frees a chain from deterministic nodes.
+A sweep proposes a whole new world, accepted by the Metropolis-Hastings rule, then redraws each
+variable given its Markov blanket. The block move frees a chain from deterministic nodes.
 A gate or softmax keeps its sums between moves, so a move costs it one term, not one per parent.
 """
 
@@ -13,14 +13,21 @@ import numpy as np
 
 from leanbn.arrays import Floats, Ints
 from leanbn.compiled import kernel, routine
-from leanbn.sampling.lanes import SHIFT, UNIFORM, Lanes, choose, fill_uniforms, multiply, settle
+from leanbn.sampling.lanes import (
+    SHIFT,
+    TOTAL,
+    UNIFORM,
+    Lanes,
+    choose,
+    fill_uniforms,
+    multiply,
+    settle,
+)
 from leanbn.sampling.program import (
     END_EDGE,
     END_USE,
     FIRST_EDGE,
-    FIRST_STEP,
     FIRST_USE,
-    KIND,
     MAKER,
     NODE,
     OUTPUT,
@@ -28,37 +35,80 @@ from leanbn.sampling.program import (
     SLOT,
     SOURCE,
     STEP,
-    TABLE,
     VALUES,
     Program,
 )
-from leanbn.sampling.query import ABOVE_EVIDENCE, Task
-from leanbn.sampling.rows import add_input, finish
-from leanbn.sampling.worlds import SWEEP_STREAMS, draw_lanes
+from leanbn.sampling.query import ABOVE_EVIDENCE, Query, Task
+from leanbn.sampling.rows import add_input, evaluate, finish, is_plain
+from leanbn.sampling.worlds import COIN_STREAM, SWEEP_STREAMS, draw_relevant
+
+
+def sweep_chains(query: Query, lanes: Lanes, chains: int, sweeps: int) -> tuple[Floats, Ints]:
+    """Each chain's visits to each state, as [slot, chain], and its accepted block moves."""
+    visits, jumps = np.zeros((len(query.task.likelihoods), chains)), np.zeros(chains, np.int64)
+    run = _sweep_chains.sized(2 * sweeps * len(lanes.counters) * query.steps_per_world)
+    run(query.flat.program, query.task, lanes, sweeps, visits, jumps)
+    return visits, jumps
 
 
 @kernel
-def run_sweeps(
+def _sweep_chains(
     program: Program, task: Task, lanes: Lanes, sweeps: int, visits: Floats, jumps: Ints
 ) -> None:
-    """Advance the chains in the first half of the lanes. The second half holds proposals."""
-    variables, states, chains = program.variables, lanes.states, len(jumps)
-    for _ in range(sweeps):
-        draw_lanes(program, task, lanes, chains, 2 * chains)
-        for chain in range(chains):
-            gain = lanes.scales[-1, chains + chain] - lanes.scales[-1, chain]
-            if gain >= 0 or lanes.scratch[UNIFORM, chain] < math.exp(gain):
-                jumps[chain] += 1
-                _accept(lanes, chain, chains + chain)
-        for node in task.order:
-            slot = variables[node, SLOT]
-            for chain in range(chains):
-                visits[slot + states[node, chain], chain] += 1
-        for node in task.order:
-            if task.roles[node] >= ABOVE_EVIDENCE and task.observed[node] < 0:
+    """Advance the chains in the first lanes. If there are twice as many, also make block moves.
+
+    A visit counts as the chances that a variable was redrawn with, which vary less than the draw.
+    """
+    chains = len(jumps)
+    for sweep in range(sweeps):
+        if len(lanes.counters) > chains:
+            _jump(program, task, lanes, jumps)
+        elif sweep == 0:
+            for node in task.relevant:
+                if not is_plain(program, node):
+                    evaluate(program, lanes, task.likelihoods, node, chains)
+        for node in task.relevant:
+            if task.observed[node] < 0:
                 _redraw(program, task, lanes, node, chains)
-        for lane in range(2 * chains):
+                _count_visit(program, lanes, lanes.odds, node, visits)
+            else:
+                for chain in range(chains):
+                    visits[program.variables[node, SLOT] + task.observed[node], chain] += 1
+        for node in task.barren:
+            evaluate(program, lanes, task.likelihoods, node, chains)
+            _choose_state(program, task, lanes, lanes.beliefs, node, chains)
+            _count_visit(program, lanes, lanes.beliefs, node, visits)
+        for lane in range(len(lanes.counters)):
             lanes.counters[lane] += 1
+
+
+@routine
+def _choose_state(
+    program: Program, task: Task, lanes: Lanes, odds: Floats, node: int, count: int
+) -> None:
+    fill_uniforms(lanes.scratch, lanes.counters, task.seed, SWEEP_STREAMS + node, count)
+    size = program.variables[node, SIZE]
+    choose(odds, lanes.scratch, lanes.states[node], size, np.int64(0), count)
+
+
+@routine
+def _count_visit(program: Program, lanes: Lanes, odds: Floats, node: int, visits: Floats) -> None:
+    slot, totals = program.variables[node, SLOT], lanes.scratch[TOTAL]
+    for state in range(program.variables[node, SIZE]):
+        for chain in range(visits.shape[1]):
+            visits[slot + state, chain] += odds[state, chain] / totals[chain]
+
+
+@routine
+def _jump(program: Program, task: Task, lanes: Lanes, jumps: Ints) -> None:
+    chains = len(jumps)
+    draw_relevant(program, task, lanes, chains, 2 * chains)
+    fill_uniforms(lanes.scratch, lanes.counters, task.seed, COIN_STREAM, chains)
+    for chain in range(chains):
+        gain = lanes.scales[-1, chains + chain] - lanes.scales[-1, chain]
+        if gain >= 0 or lanes.scratch[UNIFORM, chain] < math.exp(gain):
+            jumps[chain] += 1
+            _accept(lanes, chain, chains + chain)
 
 
 @routine
@@ -75,7 +125,7 @@ def _accept(lanes: Lanes, chain: int, proposal: int) -> None:
 @routine
 def _redraw(program: Program, task: Task, lanes: Lanes, node: int, count: int) -> None:
     variables, steps, odds, scales = program.variables, program.steps, lanes.odds, lanes.scales
-    size, chosen = variables[node, SIZE], lanes.states[node]
+    size = variables[node, SIZE]
     uses = program.uses[variables[node, FIRST_USE] : variables[node, END_USE]]
     finish(program, lanes, task.likelihoods, variables[node, MAKER], count)
     for state in range(size):
@@ -87,26 +137,17 @@ def _redraw(program: Program, task: Task, lanes: Lanes, node: int, count: int) -
         while end < len(uses) and steps[program.edges[uses[end], STEP], NODE] == child:
             end += 1
         if task.roles[child] >= ABOVE_EVIDENCE:
-            if _is_plain(program, child):
+            if is_plain(program, child):
                 _weigh_by_table(program, lanes, node, child, count)
             else:
                 _weigh_by_steps(program, task, lanes, node, child, uses[first:end], count)
         first = end
     settle(odds, scales, size, count)
-    fill_uniforms(lanes.scratch, lanes.counters, task.seed, SWEEP_STREAMS + node, count)
-    choose(odds, lanes.scratch, chosen, size, np.int64(0), count)
+    _choose_state(program, task, lanes, odds, node, count)
     for edge in uses:
         child = steps[program.edges[edge, STEP], NODE]
-        if task.roles[child] >= ABOVE_EVIDENCE and not _is_plain(program, child):
+        if task.roles[child] >= ABOVE_EVIDENCE and not is_plain(program, child):
             _enter(program, task, lanes, edge, count)
-
-
-@routine
-def _is_plain(program: Program, node: int) -> bool:
-    maker = program.variables[node, MAKER]
-    return bool(
-        maker == program.variables[node, FIRST_STEP] and program.steps[maker, KIND] == TABLE
-    )
 
 
 @routine

@@ -12,52 +12,57 @@ from leanbn.arrays import Codes, Floats, Ints
 from leanbn.compiled import kernel
 from leanbn.parallel import ordered_map, thread_count
 from leanbn.sampling.budget import Budget
+from leanbn.sampling.lanes import new_lanes
 from leanbn.sampling.loopy import guided
 from leanbn.sampling.program import SLOT
 from leanbn.sampling.query import Query
 from leanbn.sampling.refusals import nothing_consistent
 from leanbn.sampling.result import METHOD_NAMES, Estimate, Unreliable, standard_errors
+from leanbn.sampling.sweeps import sweep_chains
 from leanbn.sampling.worlds import block_size, draw_worlds, split
 
 # Below this, standard errors are themselves too uncertain to report.
 FEWEST_EFFECTIVE_SAMPLES = 50
+MOST_SWEEPS, SWEPT_CELLS = 8, 2**16
 SCOUTS = range(2**50, 2**50 + 1024)  # the numbers of the worlds that look for what was missed
 
 
 class Tally(NamedTuple):
-    """Sums of weights and of their squares, relative to the largest weight."""
+    """Sums over worlds of wf, w²f and w²f².
 
-    count: int
+    Here w is a world's weight over the largest, and f is its probability for a state.
+    """
+
+    worlds: int
     log_peak: float
-    sums: Floats  # [weights or squares, slot], with the totals last
+    sums: Floats  # [which sum, slot], and a last slot in which f is one
 
     def plus(self, other: Tally) -> Tally:
         low, high = sorted((self, other), key=lambda tally: tally.log_peak)
         shrink = math.exp(low.log_peak - high.log_peak) if low.log_peak > -math.inf else 0.0
-        sums = high.sums + low.sums * [[shrink], [shrink**2]]
-        return Tally(self.count + other.count, high.log_peak, sums)
+        sums = high.sums + low.sums * [[shrink], [shrink**2], [shrink**2]]
+        return Tally(self.worlds + other.worlds, high.log_peak, sums)
 
     @property
     def effective_samples(self) -> float:
-        total, squares = self.sums[:, -1].tolist()
+        total, squares = self.sums[:2, -1].tolist()
         return float(total**2 / squares) if squares else 0.0
 
     @property
     def is_usable(self) -> bool:
-        return self.effective_samples >= min(FEWEST_EFFECTIVE_SAMPLES, 0.9 * self.count)
+        return self.effective_samples >= min(FEWEST_EFFECTIVE_SAMPLES, 0.9 * self.worlds)
 
 
 def weighted_marginals(query: Query, method: str, budget: Budget, threads: int | None) -> Estimate:
-    drawn = guided(query) if method == "importance" and query.evidence else query
-    tally = run_rounds(drawn, method == "rejection", budget, threads)
+    tally = run_rounds(query, method, budget, threads)
     better = None if method == "importance" else "importance"
     if tally.log_peak == -math.inf:
-        what = f"no sample of {tally.count:,} is consistent with the evidence"
+        what = f"no sample of {tally.worlds:,} is consistent with the evidence"
         raise nothing_consistent(query, what, better)
     if not tally.is_usable:
         what = "too few were accepted" if method == "rejection" else "the weights collapsed"
         raise Unreliable(
-            f"{what}: {tally.count:,} samples by {METHOD_NAMES[method]} are worth only "
+            f"{what}: {tally.worlds:,} samples by {METHOD_NAMES[method]} are worth only "
             f"{tally.effective_samples:.1f}, and {FEWEST_EFFECTIVE_SAMPLES} are needed. "
             f"Try more samples, the method {better or 'gibbs'!r} or the exact engine."
         )
@@ -65,29 +70,32 @@ def weighted_marginals(query: Query, method: str, budget: Budget, threads: int |
     if missed > tally.effective_samples**-0.5:
         raise Unreliable(
             f"likelihood weighting missed the worlds that best explain the evidence: about "
-            f"{missed:.1%} of the posterior lies in worlds too rare for {tally.count:,} samples "
+            f"{missed:.1%} of the posterior lies in worlds too rare for {tally.worlds:,} samples "
             "to meet. Try the method 'importance'."
         )
     probabilities, errors = summarise(query, tally, missed)
-    mean_weight = tally.sums[0, -1] / tally.count
+    mean_weight = tally.sums[0, -1] / tally.worlds
     return Estimate(
         method,
         query.posterior(probabilities),
         query.posterior(errors),
-        samples=tally.count,
+        samples=tally.worlds,
         effective_samples=tally.effective_samples,
         log_probability=math.log(mean_weight) + tally.log_peak + query.log_scale,
         seed=query.task.seed,
     )
 
 
-def run_rounds(query: Query, rejects: bool, budget: Budget, threads: int | None) -> Tally:
-    tally, error = Tally(0, -math.inf, np.zeros((2, len(query.task.likelihoods) + 1))), math.inf
-    size = block_size(query)
-    while (more := budget.next_round(tally.count, error, len(query.task.order))) > 0:
-        blocks = split(range(tally.count, tally.count + more), size)
+def run_rounds(query: Query, method: str, budget: Budget, threads: int | None) -> Tally:
+    tally, error, size = _empty_tally(query, 0), math.inf, block_size(query)
+    if method == "importance":
+        job = partial(_tally_refined, guided(query))
+    else:
+        job = partial(_tally_drawn, query, method == "rejection")
+    while (more := budget.next_round(tally.worlds, error, query.nodes_in_use)) > 0:
+        blocks = split(range(tally.worlds, tally.worlds + more), size)
         useful = min(thread_count(threads), more // size + 1)
-        for part in ordered_map(partial(_tally_block, query, rejects), blocks, threads=useful):
+        for part in ordered_map(job, blocks, threads=useful):
             tally = tally.plus(part)
         if budget.precision is not None:
             error = summarise(query, tally)[1].max(initial=0) if tally.is_usable else math.inf
@@ -96,10 +104,10 @@ def run_rounds(query: Query, rejects: bool, budget: Budget, threads: int | None)
 
 def summarise(query: Query, tally: Tally, missed: float = 0.0) -> tuple[Floats, Floats]:
     """The targets' probabilities, and their standard errors by the delta method."""
-    sums, squares = tally.sums[:, query.target_slots]
-    total, all_squares = tally.sums[:, -1]
-    p = np.minimum(sums / total, 1.0)
-    variances = (squares * (1 - p) ** 2 + np.maximum(all_squares - squares, 0) * p**2) / total**2
+    sums, cross, squares = tally.sums[:, query.target_slots]
+    total, all_squares = tally.sums[:2, -1]
+    p = np.where(query.is_open, np.minimum(sums / total, 1.0), sums > 0)
+    variances = np.maximum(squares - 2 * p * cross + p**2 * all_squares, 0) / total**2
     return p, standard_errors(variances + missed**2 / 4, tally.effective_samples, query.is_open)
 
 
@@ -112,6 +120,7 @@ def _missed_share(query: Query, tally: Tally) -> float:
     total = math.exp(tally.log_peak) * tally.sums[0, -1]
     if total**2 > 100 * tally.effective_samples:
         return 0.0
+    query = query.without_barren()
     worlds, log_weights, _ = draw_worlds(guided(query), SCOUTS)
     unseen = draw_worlds(query, SCOUTS, worlds)[1] > tally.log_peak + 1e-6
     if not (unseen & (log_weights > -math.inf)).any():
@@ -120,17 +129,50 @@ def _missed_share(query: Query, tally: Tally) -> float:
     return float(weights[unseen].sum() / weights.sum())
 
 
-def _tally_block(query: Query, rejects: bool, numbers: range) -> Tally:
+def _empty_tally(query: Query, worlds: int, log_peak: float = -math.inf) -> Tally:
+    return Tally(worlds, log_peak, np.zeros((3, len(query.task.likelihoods) + 1)))
+
+
+def _tally_drawn(query: Query, rejects: bool, numbers: range) -> Tally:
     worlds, log_weights, coins = draw_worlds(query, numbers)
     if rejects:  # one coin stands for drawing every observed node and comparing it
         log_weights = np.where(coins < np.exp(log_weights), 0.0, -math.inf)
-    peak = float(log_weights.max())
-    sums = np.zeros((2, len(query.task.likelihoods) + 1))
-    if peak > -math.inf:
-        weights, targets = np.exp(log_weights - peak), np.array(query.targets, np.int64)
-        variables = query.flat.program.variables
-        _add_weights.sized(weights.size * len(targets))(variables, targets, worlds, weights, sums)
-    return Tally(len(numbers), peak, sums)
+    tally = _empty_tally(query, len(numbers), float(log_weights.max()))
+    if tally.log_peak > -math.inf:
+        weights, targets = np.exp(log_weights - tally.log_peak), np.array(query.targets, np.int64)
+        add = _add_weights.sized(weights.size * len(targets))
+        add(query.flat.program.variables, targets, worlds, weights, tally.sums)
+        tally.sums[2] = tally.sums[1]
+    return tally
+
+
+def _tally_refined(guide: Query, numbers: range) -> Tally:
+    """Thin out the light worlds, and spend the time saved on Gibbs sweeps from the others.
+
+    A sweep leaves the posterior as it is, so a world keeps its weight.
+    """
+    worlds, log_weights, coins = draw_worlds(guide.without_barren(), numbers)
+    tally = _empty_tally(guide, len(numbers), float(log_weights.max()))
+    if tally.log_peak == -math.inf:
+        return tally
+    weights = np.exp(log_weights - tally.log_peak)
+    lightest = weights.mean() / 2
+    kept = np.flatnonzero(coins * lightest < weights)
+    sweeps = min(max(len(numbers) // (2 * len(kept)), 1), MOST_SWEEPS)
+    width = max(SWEPT_CELLS // len(guide.task.likelihoods), 32)
+    for part in np.array_split(kept, -(-len(kept) // width)):
+        lanes, w = new_lanes(guide.flat, len(part)), np.maximum(weights[part], lightest)
+        lanes.states[: len(worlds)] = worlds[:, part]
+        lanes.counters[:] = (numbers.start + part) * MOST_SWEEPS
+        f = sweep_chains(guide, lanes, len(part), sweeps)[0]
+        sums = (
+            np.einsum("sw,w", f, w),
+            np.einsum("sw,w", f, w * w),
+            np.einsum("sw,sw,w->s", f, f, w * w),
+        )
+        tally.sums[:, :-1] += np.divide(sums, [[sweeps], [sweeps], [sweeps**2]])
+        tally.sums[:, -1] += w.sum(), (w * w).sum(), (w * w).sum()
+    return tally
 
 
 @kernel

@@ -28,11 +28,9 @@ from leanbn.sampling.lanes import (
     settle,
 )
 from leanbn.sampling.program import (
-    END_DEFINITE,
     END_EDGE,
     END_USE,
     FIRST_EDGE,
-    FIRST_STEP,
     FIRST_USE,
     GATE,
     HINT,
@@ -43,18 +41,17 @@ from leanbn.sampling.program import (
     SOURCE,
     STEP,
     SUMS,
-    TABLE,
     TERMS,
     VALUES,
     Program,
 )
-from leanbn.sampling.query import ABOVE_EVIDENCE, BARREN, WEIGHED, Query, Task
-from leanbn.sampling.rows import add_inputs, finish, locate
+from leanbn.sampling.query import WEIGHED, Query, Task
+from leanbn.sampling.rows import evaluate, is_plain, locate
 
 LANES = 256
 BLOCK_CELLS = 2**19  # of one job's worlds, which then stay in the processor's cache
 # Streams below these belong to the nodes.
-COIN_STREAM, SWEEP_STREAMS = 2**40, 2**41
+COIN_STREAM, SWEEP_STREAMS = np.int64(2**40), 2**41
 
 
 def block_size(query: Query) -> int:
@@ -108,7 +105,10 @@ def _draw_worlds(
         for node in range(len(worlds) if are_given else 0):
             for lane in range(count):
                 states[node, lane] = worlds[node, start + lane]
-        draw_lanes(program, task, lanes, count if are_given else 0, count)
+        draw_relevant(program, task, lanes, count if are_given else 0, count)
+        for node in task.barren:
+            _draw_unweighted(program, task, lanes, node, count)
+        fill_uniforms(lanes.scratch, lanes.counters, task.seed, COIN_STREAM, count)
         for node in range(len(worlds)):
             drawn = worlds[node, start:]
             for lane in range(count):
@@ -119,37 +119,34 @@ def _draw_worlds(
 
 
 @routine
-def draw_lanes(program: Program, task: Task, lanes: Lanes, given: int, count: int) -> None:
-    """Fill the lanes with worlds. The first `given` lanes keep all but their barren nodes.
+def draw_relevant(program: Program, task: Task, lanes: Lanes, given: int, count: int) -> None:
+    """Draw the relevant nodes, but for the first `given` lanes, which are only weighed.
 
-    Log weights are left in the last row of the scales, and a spare coin in UNIFORM.
+    Log weights are left in the last row of the scales.
     """
-    variables, steps, odds, scales = program.variables, program.steps, lanes.odds, lanes.scales
-    guided, weight = len(task.top_levels) > 0, len(odds) - 1
+    odds, scales, weight = lanes.odds, lanes.scales, len(lanes.odds) - 1
     for lane in range(count):
         odds[weight, lane], scales[weight, lane] = 1.0, 0.0
-    for node in task.order:
-        role, maker = task.roles[node], variables[node, MAKER]
-        unweighted = role == BARREN or (role == ABOVE_EVIDENCE and not guided and given == 0)
-        if task.observed[node] < 0:
-            fill_uniforms(lanes.scratch, lanes.counters, task.seed, node, count)
-        plain = steps[maker, KIND] == TABLE and steps[maker, END_DEFINITE] == steps[maker, END_EDGE]
-        for step in range(variables[node, FIRST_STEP], maker + (not (plain and unweighted))):
-            if steps[step, KIND] >= GATE:
-                add_inputs(program, lanes, step, count)
-            finish(program, lanes, task.likelihoods, step, count)
-        if plain and unweighted:
-            _draw_from_table(program, lanes, node, count)
-        elif unweighted:
-            size = variables[node, SIZE]
-            choose(lanes.beliefs, lanes.scratch, lanes.states[node], size, np.int64(0), count)
-        else:
+    for node in task.relevant:
+        if task.roles[node] == WEIGHED or len(task.top_levels) or given:
             _draw_weighted(program, task, lanes, node, given, count)
+        else:
+            _draw_unweighted(program, task, lanes, node, count)
     for lane in range(count):
         size = odds[weight, lane]
         if size != 1:
             scales[weight, lane] += math.log(size) if size > 0 else -math.inf
-    fill_uniforms(lanes.scratch, lanes.counters, task.seed, COIN_STREAM, count)
+
+
+@routine
+def _draw_unweighted(program: Program, task: Task, lanes: Lanes, node: int, count: int) -> None:
+    fill_uniforms(lanes.scratch, lanes.counters, task.seed, node, count)
+    if is_plain(program, node):
+        _draw_from_table(program, lanes, node, count)
+    else:
+        evaluate(program, lanes, task.likelihoods, node, count)
+        size = program.variables[node, SIZE]
+        choose(lanes.beliefs, lanes.scratch, lanes.states[node], size, np.int64(0), count)
 
 
 @routine
@@ -174,10 +171,11 @@ def _draw_from_table(program: Program, lanes: Lanes, node: int, count: int) -> N
 def _draw_weighted(
     program: Program, task: Task, lanes: Lanes, node: int, given: int, count: int
 ) -> None:
-    """Draw a node whose row is in the beliefs, and multiply the weight by row over proposal."""
+    """Draw a node, and multiply the weight by its row over the chance that it was drawn with."""
     odds, scales, beliefs, scratch = lanes.odds, lanes.scales, lanes.beliefs, lanes.scratch
     size, chosen, weight = program.variables[node, SIZE], lanes.states[node], len(odds) - 1
     guided, seen = len(task.top_levels) > 0, task.observed[node]
+    evaluate(program, lanes, task.likelihoods, node, count)
     if task.roles[node] == WEIGHED:
         for lane in range(count):
             scales[weight, lane] += scratch[SHIFT, lane]
@@ -198,11 +196,12 @@ def _draw_weighted(
         if guided:
             settle(odds, scales, size, count)
             _raise_to_floor(odds, scratch, task.floor / size, size, count)
+        fill_uniforms(scratch, lanes.counters, task.seed, node, count)
         choose(odds, scratch, chosen, size, given, count)
         for lane in range(count):
-            state = np.uint64(chosen[lane])
-            proposed = odds[state, lane] / scratch[TOTAL, lane]
-            ratio = beliefs[state, lane] / proposed if proposed > 0 else 0.0
+            drawn = np.uint64(chosen[lane])
+            proposed = odds[drawn, lane] / scratch[TOTAL, lane]
+            ratio = beliefs[drawn, lane] / proposed if proposed > 0 else 0.0
             multiply(odds, scales, weight, lane, ratio)
     for edge in uses:
         step = program.edges[edge, STEP]
