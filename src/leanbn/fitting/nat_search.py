@@ -26,9 +26,11 @@ from leanbn.models.nat import NAT
 EXACT = 1e-5  # in total variation: what rounding a table to six places can explain
 FEWEST_SEARCH_ROWS = 256
 SEARCH_ROWS_PER_SLOT = 12
+NOISY_ROWS_FACTOR = 16  # a row of a few cases says far less than a row of a table
 SCREENING_ROWS = 64
 TRIALS_PER_CAUSE = 150
 MOST_TRIALS = 6000
+MOST_WORK = 3 * 10**8  # trials times cells times causes
 FINAL_ITERATIONS = 300
 
 
@@ -101,9 +103,12 @@ class Search:
     ) -> Candidate:
         """Climb from the best start, then from the others while trials remain."""
         slots = int(self.target.offsets[-1])
-        rows = self.target.subset(max(FEWEST_SEARCH_ROWS, SEARCH_ROWS_PER_SLOT * slots), self.rng)
+        wanted = max(FEWEST_SEARCH_ROWS, SEARCH_ROWS_PER_SLOT * slots)
+        is_noisy = self.target.table is None
+        rows = self.target.subset(wanted * NOISY_ROWS_FACTOR if is_noisy else wanted, self.rng)
         descent = self.descent_type(rows, self.loss)
         trials = min(TRIALS_PER_CAUSE * (len(rows.shape) - 1) ** 2 // 3, MOST_TRIALS)
+        trials = min(trials, MOST_WORK // (rows.probabilities.size * len(rows.shape) + 1))
         climb = Climb(descent, self.rng, int(effort * trials), keep_tree=self.single_gate)
         goal = rows.weights.sum() * EXACT**2
         ranked = sorted((descent.run(*start, 15) for start in starts), key=lambda c: c.loss)

@@ -9,10 +9,10 @@ import numpy as np
 
 from leanbn.arrays import Floats, Ints
 from leanbn.fitting.nat_structure import Structure
-from leanbn.fitting.paper.interactions import row_strides, upper_tails, value_pairs
+from leanbn.fitting.paper.interactions import upper_tails, value_pairs
 from leanbn.fitting.paper.patterns import best_supported
 from leanbn.fitting.paper.subnat import multi_causals, single_causal
-from leanbn.fitting.target import Target, table_states
+from leanbn.fitting.target import Target, row_strides, table_states
 from leanbn.models.nat_tree import LEAK
 
 MOST_PERMUTED_STATES = 4
@@ -72,7 +72,7 @@ def draws_from_single_causes(table: Floats, structure: Structure) -> Floats:
 
 def single_cause_rows(table: Floats, structure: Structure) -> Floats:
     """The table's row for each slot alone, then its row with no cause active, by intensity."""
-    base = structure.inactive
+    base: tuple[int | slice, ...] = structure.inactive
     rows = [table[(*base[:i], slice(None), *base[i + 1 :])] for i in range(len(base))]
     return np.vstack([*rows, table[base]])[:, structure.order]
 

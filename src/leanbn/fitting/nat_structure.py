@@ -62,7 +62,8 @@ def taken_apart(model: NAT) -> tuple[Structure, Floats]:
 
 def softened(draws: Floats, share: float) -> Floats:
     """Draws moved a little towards uniform, off the edges where gradients vanish or blow up."""
-    return draws * (1 - share) + share / draws.shape[-1]
+    moved: Floats = draws * (1 - share) + share / draws.shape[-1]
+    return moved
 
 
 @lru_cache(CACHED_TREES)

@@ -16,7 +16,7 @@ LIFT = 1e-9
 def forced_zeros(table: Floats, structure: Structure) -> Bools:
     """The draws that must be zero, given the zeros in rows with at most one cause active."""
     is_zero = single_cause_rows(table, structure) == 0
-    forced = is_zero.copy()
+    forced: Bools = is_zero.copy()
     undermines = np.repeat(np.array(structure.undermining(), dtype=bool), table.shape[:-1])
     # Such a row is the maximum of the leak and one draw, or with the order reversed, the minimum.
     for slots, step in ((np.flatnonzero(~undermines), 1), (np.flatnonzero(undermines), -1)):

@@ -70,7 +70,7 @@ def minimise(
     while True:
         loss, gradient = objective(x)
         step = _advance_kernel.sized(8 * MEMORY * x.size)
-        if not step(work, x, float(loss), np.require(gradient, np.float64, "CW")):
+        if not step(work, x, float(loss), np.require(gradient, np.float64, ["C", "W"])):
             return x, best_loss(work)
 
 

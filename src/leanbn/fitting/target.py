@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -34,8 +33,8 @@ class Target:
     ) -> None:
         self.shape, self._states = tuple(shape), states
         # Always writable, since Numba compiles read-only arrays separately.
-        self.probabilities: Floats = np.require(probabilities, np.float64, "CW")
-        self.weights: Floats = np.require(weights, np.float64, "CW")
+        self.probabilities: Floats = np.require(probabilities, np.float64, ["C", "W"])
+        self.weights: Floats = np.require(weights, np.float64, ["C", "W"])
         self.table = self.probabilities.reshape(shape) if states is None else None
         self.offsets: Ints = np.cumsum((0, *shape[:-1]))
 
@@ -72,6 +71,11 @@ class Target:
             self._states = table_states(self.shape[:-1], np.arange(len(self)))
         return self._states
 
+    @property
+    def counts(self) -> Floats:
+        """[row, state of the node]."""
+        return self.probabilities * self.weights[:, None]
+
     def subset(self, most_rows: int, rng: np.random.Generator) -> Target:
         """At most this many rows, drawn at random, whose loss estimates the loss on them all."""
         if len(self) <= most_rows:
@@ -92,7 +96,7 @@ class Target:
         """
         size = self.shape[-1]
         sums = np.zeros((self.offsets[-1], size))
-        rest = self.probabilities * self.weights[:, None]
+        rest = self.counts
         overall = np.einsum("rk->k", rest)
         for parent, count in enumerate(self.shape[:-1]):
             own = sums[self.offsets[parent] : self.offsets[parent + 1]]
@@ -119,11 +123,16 @@ class Target:
         return float(np.einsum("r,rk->", self.weights, terms))
 
 
+def row_strides(sizes: tuple[int, ...]) -> Ints:
+    """How many rows of a table lie between one state of each parent and its next."""
+    return np.cumprod((1, *sizes[:0:-1]), dtype=np.int64)[::-1][: len(sizes)]
+
+
 def table_states(sizes: tuple[int, ...], rows: Ints) -> Codes:
     """The parents' states in these rows of a table."""
     states = np.empty((len(rows), len(sizes)), dtype=np.int32)
-    for parent, size in enumerate(sizes):
-        states[:, parent] = rows // math.prod(sizes[parent + 1 :]) % size
+    for parent, stride in enumerate(row_strides(sizes).tolist()):
+        states[:, parent] = rows // stride % sizes[parent]
     return states
 
 

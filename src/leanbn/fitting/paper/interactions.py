@@ -12,6 +12,7 @@ from leanbn.arrays import Floats, Ints
 from leanbn.errors import UsageError
 from leanbn.fitting.paper.patterns import Pattern
 from leanbn.fitting.paper.subnat import compare, value_pair_votes
+from leanbn.fitting.target import row_strides
 from leanbn.models.nat_tree import LEAK
 
 
@@ -79,11 +80,6 @@ def value_pairs(table: Floats, inactive: Sequence[int]) -> ValuePairs:
     singles = rows[base + shift]
     both = rows[base + shift[i] + shift[j]]
     return ValuePairs(np.array([cause[i], cause[j]]), rows[base], singles[i], singles[j], both)
-
-
-def row_strides(sizes: Sequence[int]) -> Ints:
-    """How many rows of a table lie between one state of each parent and its next."""
-    return np.cumprod((1, *sizes[:0:-1]), dtype=np.int64)[::-1][: len(sizes)]
 
 
 def effect_patterns(table: Floats, *, leak: bool = True) -> list[Pattern]:

@@ -1,0 +1,147 @@
+"""leanbn learn: fit a network's parameters to a file of cases."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from leanbn.cli.networks import open_network
+from leanbn.cli.options import add_threads
+from leanbn.cli.output import print_json
+from leanbn.errors import UsageError
+from leanbn.network import Network
+
+if TYPE_CHECKING:
+    from leanbn.learning.report import Learned
+
+SHOWN_STATEMENTS = 20
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("network", metavar="NET", help="a network, or with --edges a file of 'A -> B' lines")
+    add_cases(parser)
+    add("-o", "--output", required=True, metavar="OUT", help="where to save the network")
+    add("--edges", action="store_true", help="NET lists edges; the states come from the cases")
+    add(
+        "--states",
+        action="append",
+        default=[],
+        metavar="VAR=A,B",
+        help="with --edges: a variable's states, as for a hidden one",
+    )
+    add(
+        "--prior",
+        type=float,
+        metavar="N",
+        help="imaginary cases in each cell; 0 is maximum likelihood (default: one case a row)",
+    )
+    add(
+        "--confidence",
+        type=float,
+        metavar="N",
+        help="update the present numbers, each row of which is worth N cases",
+    )
+    add("--fix", action="append", default=[], metavar="VAR", help="keep this node's numbers")
+    add(
+        "--family",
+        action="append",
+        default=[],
+        metavar="[VAR=]F",
+        help="keep (default), table, noisy-max, nat or logistic; bic or held-out to choose",
+    )
+    add("--search-trees", action="store_true", help="search the structure of each NAT")
+    add("--skip-impossible", action="store_true", help="leave out cases that fixed nodes rule out")
+    add("--iterations", type=int, default=500, metavar="N", help="of EM, at most (default: 500)")
+    add("--tolerance", type=float, default=1e-6, metavar="T", help="of EM (default: 1e-6)")
+    add("--restarts", type=int, default=0, metavar="N", help="further runs of EM, at random")
+    add("--seed", type=int, default=0, metavar="N")
+    add_threads(parser)
+
+
+def add_cases(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cases", metavar="CASES", help="CSV, TSV, Excel or Parquet; - is stdin")
+    parser.add_argument("--weight", metavar="COLUMN", help="how much each case counts")
+    parser.add_argument("--encoding", help="of the cases (default: detected)")
+    parser.add_argument("--sheet", help="of a workbook")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from leanbn.formats import streams
+    from leanbn.formats.cases import CaseFile
+    from leanbn.formats.encodings import decode
+    from leanbn.formats.files import check_saveable, save
+    from leanbn.learning.learn import learn
+    from leanbn.learning.structure import parse_edges
+
+    if arguments.edges:
+        with streams.reading(arguments.network):
+            net, edges = None, parse_edges(decode(streams.read_whole(arguments.network)))
+    else:
+        net, edges = open_network(arguments.network), []
+    check_saveable(Network([]) if net is None else net, arguments.output)
+    _check_apart(arguments.cases, arguments.output)
+    learned = learn(
+        edges if net is None else net,
+        CaseFile(arguments.cases, net, encoding=arguments.encoding, sheet=arguments.sheet),
+        states=_states(arguments.states),
+        prior=arguments.prior,
+        confidence=arguments.confidence,
+        weights=arguments.weight,
+        fixed=arguments.fix,
+        families=_families(arguments.family),
+        search_trees=arguments.search_trees,
+        skip_impossible=arguments.skip_impossible,
+        iterations=arguments.iterations,
+        tolerance=arguments.tolerance,
+        restarts=arguments.restarts,
+        seed=arguments.seed,
+        threads=arguments.threads,
+    )
+    save(learned.network, arguments.output)
+    if arguments.json:
+        print_json({"output": arguments.output, **learned.report.to_dict()})
+    else:
+        _show(learned, arguments.output)
+
+
+def _check_apart(cases: str, output: str) -> None:
+    from pathlib import Path
+
+    if Path(output).is_file() and Path(cases).is_file() and Path(output).samefile(cases):
+        raise UsageError(f"{output} holds the cases. Save the network under another name.")
+
+
+def _states(words: list[str]) -> dict[str, list[str]]:
+    if bare := [word for word in words if "=" not in word]:
+        raise UsageError(f"--states {bare[0]} has no '='. Write it as VAR=A,B.")
+    pairs = (word.split("=", 1) for word in words)
+    return {name.strip(): [state.strip() for state in states.split(",")] for name, states in pairs}
+
+
+def _families(words: list[str]) -> str | dict[str, str]:
+    if len(words) == 1 and "=" not in words[0]:
+        return words[0]
+    if not all("=" in word for word in words):
+        raise UsageError("give --family once for every node, or as VAR=FAMILY for each")
+    return dict(word.rsplit("=", 1) for word in words)
+
+
+def _show(learned: Learned, output: str) -> None:
+    from leanbn.display import wording
+    from leanbn.display.terminal import print_table, print_text
+
+    groups: dict[tuple[str, str], list[int]] = {}
+    for node in learned.report.nodes:
+        groups.setdefault((node.family, node.source), []).append(node.parameters)
+    rows = [[*key, wording.count(len(own)), wording.count(sum(own))] for key, own in groups.items()]
+    print_table(["family", "from", "nodes", "parameters"], rows, "<<>>")
+    print_text()
+    statements = learned.report.statements()
+    for line in statements[:SHOWN_STATEMENTS]:
+        print_text(line)
+    if rest := statements[SHOWN_STATEMENTS:]:
+        print_text(
+            f"… and {wording.counted(len(rest), 'more line')}: --json lists every node.", "dim"
+        )
+    print_text(f"Saved {output}.")

@@ -1,0 +1,136 @@
+"""What learning found, and what it could not find."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from leanbn.labels import listing, printable
+from leanbn.network import Network
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source = Literal["complete cases", "EM", "fixed", "no data"]
+
+
+class Convergence(NamedTuple):
+    """One run of EM. `history` is the log-likelihood at the start and after each iteration."""
+
+    converged: bool
+    iterations: int
+    history: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class NodeReport:
+    """How one node was learned.
+
+    Attributes:
+        source: "fixed" and "no data" nodes keep their numbers.
+        complete_cases: the weight of the cases that show it and all its parents.
+        unreached: how many of its rows no case reached. For a NAT or a logistic model, those are
+            the parents' states.
+        unreached_rows: the first of them, by name.
+        note: any change to its family or structure.
+    """
+
+    variable: str
+    family: str
+    parameters: int
+    source: Source
+    complete_cases: float
+    unreached: int = 0
+    unreached_rows: tuple[str, ...] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The cases, the fit and each node.
+
+    Attributes:
+        log_likelihood: of the cases under the learned network, weighted, in nats.
+        hidden: the variables that no case shows, but that bear on others.
+        runs: each run of EM: the first, then the restarts. Empty if none was needed.
+        best_run: the position of the run that was kept.
+        skipped_rows: the impossible cases that were left out on request, counting from 1.
+    """
+
+    cases: int
+    weight: float
+    missing_cells: int
+    log_likelihood: float
+    nodes: tuple[NodeReport, ...]
+    hidden: tuple[str, ...] = ()
+    runs: tuple[Convergence, ...] = ()
+    best_run: int = 0
+    skipped_rows: tuple[int, ...] = ()
+
+    @property
+    def converged(self) -> bool:
+        return not self.runs or self.runs[self.best_run].converged
+
+    @property
+    def iterations(self) -> int:
+        return self.runs[self.best_run].iterations if self.runs else 0
+
+    def statements(self) -> list[str]:
+        """The report in sentences."""
+        lines = [
+            f"Learned from {self.cases:,} cases with {self.missing_cells:,} missing cells. The "
+            f"log-likelihood is {self.log_likelihood / self.weight:.6g} nats a case."
+        ]
+        if self.runs:
+            outcome = "converged" if self.converged else "had not converged"
+            best = f", in the best of {len(self.runs)} runs" if len(self.runs) > 1 else ""
+            lines.append(f"EM {outcome} after {self.iterations:,} iterations{best}.")
+        if self.hidden:
+            lines.append(f"Hidden, since no case shows them: {listing(self.hidden)}.")
+        if self.skipped_rows:
+            rows = listing(list(map(str, self.skipped_rows)))
+            lines.append(f"Left out as impossible: rows {rows}.")
+        if idle := [node.variable for node in self.nodes if node.source == "no data"]:
+            lines.append(f"No case bears on {listing(idle)}, whose numbers are unchanged.")
+        for node in self.nodes:
+            if node.note:
+                lines.append(f"{node.variable}: {node.note}.")
+            if node.unreached:
+                more = node.unreached - len(node.unreached_rows[:3])
+                rows = ", ".join(node.unreached_rows[:3]) + (f" and {more:,} more" if more else "")
+                lines.append(f"{node.variable} had no data for {rows}.")
+        return lines
+
+    def to_dict(self) -> dict[str, Any]:
+        runs = [run._asdict() for run in self.runs]
+        outcome = {"runs": runs, "converged": self.converged, "iterations": self.iterations}
+        return dataclasses.asdict(self) | outcome
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row for each node."""
+        import pandas as pd
+
+        return pd.DataFrame(list(map(dataclasses.asdict, self.nodes))).set_index("variable")
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, self.statements()))
+
+    def __repr__(self) -> str:
+        lines = str(self).split("\n")
+        rest = [f"... and {len(lines) - 12:,} more lines: print the report"] if lines[12:] else []
+        return "\n".join(lines[:12] + rest)
+
+
+@dataclass(frozen=True, repr=False)
+class Learned:
+    """The learned network, and the report on it."""
+
+    network: Network
+    report: Report
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self.report.to_pandas()
+
+    def __repr__(self) -> str:
+        return f"{self.network!r}\n{self.report!r}"

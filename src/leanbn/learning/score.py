@@ -1,0 +1,164 @@
+"""Score a network on cases."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from leanbn.arrays import MISSING, Floats, Ints
+from leanbn.errors import UsageError
+from leanbn.inference.engine import Engine
+from leanbn.labels import printable
+from leanbn.learning.cases import Cases, Weights, gather
+from leanbn.network import Network
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BINS = 10
+BLOCK_CELLS = 2**23
+
+
+class CalibrationBin(NamedTuple):
+    """The cases that gave a state a probability within one tenth of the range."""
+
+    state: str
+    lowest: float
+    cases: float
+    predicted: float  # their mean probability of the state
+    observed: float  # the share of them that had it
+
+
+@dataclass(frozen=True)
+class TargetScore:
+    """How well one variable is predicted from the rest of each case.
+
+    Attributes:
+        cases: the weight of the cases that show it, and so were scored.
+        unpredicted: how much of that had impossible findings. They count as wrong.
+        log_loss: the mean of −log P(its state | the rest), in nats.
+        calibration_error: the mean gap between `predicted` and `observed`, over states and cases.
+    """
+
+    variable: str
+    cases: float
+    unpredicted: float
+    accuracy: float
+    log_loss: float
+    calibration_error: float
+    calibration: tuple[CalibrationBin, ...] = dataclasses.field(repr=False)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The calibration bins."""
+        import pandas as pd
+
+        return pd.DataFrame(self.calibration, columns=list(CalibrationBin._fields))
+
+
+@dataclass(frozen=True, repr=False)
+class Score:
+    """The weighted log-likelihood in nats, which is −inf if any case is impossible."""
+
+    cases: int
+    weight: float
+    log_likelihood: float
+    impossible_rows: tuple[int, ...]  # counting from 1
+    target: TargetScore | None
+
+    @property
+    def mean_log_likelihood(self) -> float:
+        return self.log_likelihood / self.weight
+
+    def to_dict(self) -> dict[str, Any]:
+        found: dict[str, Any] = dataclasses.asdict(self) | {
+            "mean_log_likelihood": self.mean_log_likelihood
+        }
+        if self.target:
+            found["target"]["calibration"] = [each._asdict() for each in self.target.calibration]
+        return found
+
+    def __repr__(self) -> str:
+        text = f"{self.cases:,} cases, {self.mean_log_likelihood:.6g} nats each"
+        if self.impossible_rows:
+            text += f", {len(self.impossible_rows):,} impossible"
+        if own := self.target:
+            text += f"; {own.variable}: accuracy {own.accuracy:.4g}, log loss {own.log_loss:.4g}"
+        return printable(f"<Score: {text}>")
+
+
+def score(
+    net: Network,
+    cases: Any,
+    target: str | None = None,
+    *,
+    weights: Weights = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Score:
+    """The log-likelihood of cases, as for `learn`, and how well they predict `target`."""
+    engine = Engine(net, threads)
+    node = None if target is None else net.index(target)
+    data = gather(net, cases, weights, progress)
+    rows = np.flatnonzero(data.weights > 0)
+    logs = np.concatenate([engine.case_marginals(data.codes[b], ())[1] for b in _blocks(rows, net)])
+    return Score(
+        len(data.codes),
+        float(data.weights.sum()),
+        float(data.weights[rows] @ logs),
+        tuple((rows[logs == -math.inf] + 1).tolist()),
+        None if node is None else _target_score(engine, data, node),
+    )
+
+
+def _blocks(rows: Ints, net: Network) -> list[Ints]:
+    return np.array_split(rows, len(rows) * len(net) // BLOCK_CELLS + 1)
+
+
+def _target_score(engine: Engine, cases: Cases, node: int) -> TargetScore:
+    variable = engine.net.variables[node]
+    rows = np.flatnonzero((cases.codes[:, node] != MISSING) & (cases.weights > 0))
+    if not len(rows):
+        raise UsageError(f"no case shows {variable}, so its predictions cannot be scored")
+    parts = []
+    for block in _blocks(rows, engine.net):
+        findings = cases.codes[block]
+        findings[:, node] = MISSING
+        parts.append(engine.case_marginals(findings, [variable])[0])
+    chances, truth, weights = np.vstack(parts), cases.codes[rows, node], cases.weights[rows]
+    known = ~np.isnan(chances[:, 0])
+    is_right = known & (chances.argmax(axis=1) == truth)
+    with np.errstate(divide="ignore"):
+        losses = -np.log(np.nan_to_num(chances[np.arange(len(rows)), truth]))
+    bins = [
+        each
+        for k, state in enumerate(engine.net.states(variable))
+        for each in _calibration(
+            state, chances[known, k], 1.0 * (truth[known] == k), weights[known]
+        )
+    ]
+    gaps = sum(each.cases * abs(each.predicted - each.observed) for each in bins)
+    return TargetScore(
+        variable,
+        cases=float(weights.sum()),
+        unpredicted=float(weights[~known].sum()),
+        accuracy=float(np.average(is_right, weights=weights)),
+        log_loss=float(np.average(losses, weights=weights)),
+        calibration_error=gaps / sum(each.cases for each in bins) if bins else math.nan,
+        calibration=tuple(bins),
+    )
+
+
+def _calibration(
+    state: str, chances: Floats, hits: Floats, weights: Floats
+) -> list[CalibrationBin]:
+    places = np.minimum((chances * BINS + 1e-9).astype(np.int64), BINS - 1)
+    sums = [np.bincount(places, weights * each, BINS).tolist() for each in (1.0, chances, hits)]
+    return [
+        CalibrationBin(state, place / BINS, total, predicted / total, observed / total)
+        for place, (total, predicted, observed) in enumerate(zip(*sums, strict=True))
+        if total > 0
+    ]

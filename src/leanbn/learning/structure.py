@@ -1,0 +1,107 @@
+"""A network to be learned, from a list of edges and the states that the cases show."""
+
+from __future__ import annotations
+
+import decimal
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from leanbn.errors import FormatError, TooLarge, UsageError
+from leanbn.formats.cells import UNOBSERVED, find_name
+from leanbn.labels import listing
+from leanbn.learning.families import blank_model, suits_a_table
+from leanbn.network import Network
+from leanbn.node import Node
+
+# (parent, child) pairs, with a lone name for a variable without edges, or text such as "A -> B".
+Edges: TypeAlias = str | Iterable[Sequence[str] | str]
+
+MOST_STATES = 1000
+
+
+def parse_edges(text: str) -> list[tuple[str, ...]]:
+    """Edges from lines, or parts between semicolons, such as `A, B -> C -> D`.
+
+    >>> parse_edges("Flu, Cold -> Fever; Age  # no edges")
+    [('Flu', 'Fever'), ('Cold', 'Fever'), ('Age',)]
+    """
+    edges: list[tuple[str, ...]] = []
+    for number, line in enumerate(text.splitlines(), 1):
+        for statement in filter(str.strip, re.sub(r"(^|\s)#.*", "", line).split(";")):
+            groups = [[n.strip() for n in part.split(",")] for part in re.split("->|→", statement)]
+            if not all(map(all, groups)) or (len(groups) == 1 and len(groups[0]) > 1):
+                raise FormatError(
+                    f"expected PARENT -> CHILD, not {statement.strip()!r}", None, number
+                )
+            edges += [(groups[0][0],)] if len(groups) == 1 else []
+            for parents, children in itertools.pairwise(groups):
+                edges += itertools.product(parents, children)
+    return edges
+
+
+def blank_network(
+    edges: Edges, labels: Mapping[str, Sequence[str]], states: Mapping[str, Sequence[str]]
+) -> Network:
+    """Even tables, or a noisy-MAX where a table would be too large.
+
+    `labels` are the texts in each column, and `states` overrules them.
+    """
+    parents = _parents(parse_edges(edges) if isinstance(edges, str) else edges)
+    if strays := [name for name in states if name not in parents]:
+        raise UsageError(f"states are given for {listing(strays)}, which no edge names")
+    found = {name: states[name] if name in states else _states_of(name, labels) for name in parents}
+    nodes = []
+    for name, own in parents.items():
+        shape = tuple(max(len(found[each]), 1) for each in (*own, name))
+        model = blank_model("table" if suits_a_table(shape) else "noisy-max", shape)
+        nodes.append(Node(name, found[name], list(own), model=model))
+    return Network(nodes)
+
+
+def _parents(edges: Iterable[Sequence[str] | str]) -> dict[str, dict[str, None]]:
+    parents: dict[str, dict[str, None]] = {}
+    for edge in edges if isinstance(edges, Iterable) else [edges]:
+        is_listed = isinstance(edge, Iterable) and not isinstance(edge, str)
+        names = list(map(str, edge)) if is_listed else [edge] if isinstance(edge, str) else []
+        if len(names) not in (1, 2) or isinstance(edges, Mapping):
+            raise UsageError(
+                f"expected a Network, or edges as (parent, child) pairs: not {edge!r:.60}"
+            )
+        for name in names:
+            parents.setdefault(name, {})
+        parents[names[-1]].update(dict.fromkeys(names[:-1]))
+    if not parents:
+        raise UsageError("the list of edges is empty")
+    return parents
+
+
+def _states_of(variable: str, labels: Mapping[str, Sequence[str]]) -> list[str]:
+    """One spelling of each label, in order: numbers by value, then words."""
+    columns = list(labels)
+    position = find_name(variable, columns)
+    spellings: dict[tuple[int, decimal.Decimal | str], str] = {}
+    for label in () if position is None else labels[columns[position]]:
+        if label.strip().casefold() not in UNOBSERVED:
+            spellings.setdefault(_meaning(label), label.strip())
+    if not spellings:
+        raise UsageError(
+            f"no case shows a state of {variable}; the columns are {listing(columns)}. If it is "
+            "hidden, name its states. If the structure is in a network file, load that first."
+        )
+    if len(spellings) > MOST_STATES:
+        raise TooLarge(
+            f"{variable} has {len(spellings):,} different values, and the limit is "
+            f"{MOST_STATES:,}. Group them into ranges first.",
+            len(spellings),
+            MOST_STATES,
+        )
+    return [spellings[key] for key in sorted(spellings)]
+
+
+def _meaning(label: str) -> tuple[int, decimal.Decimal | str]:
+    text = unicodedata.normalize("NFC", label.strip().casefold())
+    is_number = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", text, re.ASCII)
+    return (0, decimal.Decimal(text)) if is_number else (1, text)
