@@ -12,8 +12,8 @@ from leanbn.arrays import Codes, Floats, Ints
 from leanbn.labels import listing
 from leanbn.parallel import ordered_map, thread_count
 from leanbn.sampling.budget import Budget
+from leanbn.sampling.guide import guided
 from leanbn.sampling.lanes import Lanes, new_lanes
-from leanbn.sampling.loopy import guided
 from leanbn.sampling.query import Query
 from leanbn.sampling.refusals import nothing_consistent, trapping_nodes
 from leanbn.sampling.result import Estimate, Unreliable, standard_errors
@@ -53,7 +53,7 @@ class Summary(NamedTuple):
 
 def gibbs_marginals(query: Query, chains: int, budget: Budget, threads: int | None) -> Estimate:
     guide = guided(query) if query.evidence else query
-    groups = _start(guide, chains, min(thread_count(threads), max(chains // 16, 1)))
+    groups = start_chains(guide, chains, min(thread_count(threads), max(chains // 16, 1)))
     stretches: list[Stretch] = []
     done = warmed = 0
     error = math.inf
@@ -83,7 +83,7 @@ def gibbs_marginals(query: Query, chains: int, budget: Budget, threads: int | No
     )
 
 
-def _start(guide: Query, chains: int, group_count: int) -> list[Lanes]:
+def start_chains(guide: Query, chains: int, group_count: int) -> list[Lanes]:
     worlds = _starting_worlds(guide.without_barren(), chains)
     groups = []
     for numbers in np.array_split(np.arange(chains), group_count):

@@ -23,6 +23,7 @@ from leanbn.sampling.program import (
     MAKER,
     MESSAGE,
     NARROW_SOFTMAX_CELLS,
+    NODE,
     OUTPUT,
     SIZE,
     SLOT,
@@ -48,14 +49,10 @@ class Schedule(NamedTuple):
     most_passes: int
     undamped_passes: int
     least_message: float  # relative to its peak, where it is not zero
-    power: float = 1.0
+    power: float = 1.0  # that each message to a parent is raised to
 
 
-TO_ANSWER = Schedule(1e-9, 1000, 12, 0.0)
-# Loops can drive a message towards zero, and a guide must never rule out a possible state.
-TO_GUIDE = Schedule(1e-2, 16, 4, 1e-12)
-# The share of a guide's draws, over a whole world, that may go against its hints.
-EXPLORATION = 1.0
+TO_ANSWER = Schedule(tolerance=1e-9, most_passes=1000, undamped_passes=12, least_message=0.0)
 
 
 def loopy_marginals(query: Query) -> Estimate:
@@ -67,7 +64,7 @@ def loopy_marginals(query: Query) -> Estimate:
             node.model.cells,
             NARROW_SOFTMAX_CELLS,
         )
-    board, passes, change = _propagated(query.with_messages(), TO_ANSWER)
+    board, passes, change = propagated(query.with_messages(), TO_ANSWER)
     if math.isnan(change):
         raise nothing_consistent(
             query, "loopy propagation found no state consistent with the evidence", "importance"
@@ -81,19 +78,7 @@ def loopy_marginals(query: Query) -> Estimate:
     return Estimate("loopy", marginals, iterations=passes)
 
 
-def guided(query: Query) -> Query:
-    """The same query, with hints to draw by. They help even if propagation has not settled."""
-    free = np.count_nonzero(query.task.observed[query.task.relevant] < 0)
-    query = query.with_messages()
-    board, _, change = _propagated(query.without_barren(), TO_GUIDE)
-    if math.isnan(change):
-        return query
-    floor = EXPLORATION / (free + 10)
-    task = query.task._replace(hints=board.hints, top_levels=board.top_levels, floor=floor)
-    return query._replace(task=task)
-
-
-def _propagated(query: Query, schedule: Schedule) -> tuple[Board, int, float]:
+def propagated(query: Query, schedule: Schedule) -> tuple[Board, int, float]:
     """The board, the passes made, and the last change, which is NaN on a contradiction."""
     program, extent, *_ = query.flat
     beliefs, log_priors, log_supports, vetoes = np.zeros((4, len(query.task.likelihoods)))
@@ -131,7 +116,9 @@ def _propagate(program: Program, task: Task, schedule: Schedule, board: Board) -
         for place in range(-1 if is_last else len(task.relevant) - 1, -1, -1):
             node = task.relevant[place]
             for step in range(variables[node, MAKER], variables[node, FIRST_STEP] - 1, -1):
-                _send_to_inputs(program, board, step, schedule.least_message, damping, schedule.power)
+                _send_to_inputs(
+                    program, board, step, schedule.least_message, damping, schedule.power
+                )
 
 
 @routine
@@ -222,6 +209,7 @@ def _send_to_inputs(
 ) -> None:
     steps, variable = program.steps, program.steps[step, OUTPUT]
     size, slot = program.variables[variable, SIZE], program.variables[variable, SLOT]
+    first_step = program.variables[steps[step, NODE], FIRST_STEP]
     sends = steps[step, KIND] != SOFTMAX and steps[step, FIRST_EDGE] < steps[step, END_EDGE]
     if not sends:
         return
@@ -239,12 +227,12 @@ def _send_to_inputs(
     for edge in range(steps[step, FIRST_EDGE], steps[step, END_EDGE]):
         source, message = program.edges[edge, SOURCE], program.edges[edge, MESSAGE]
         size, slot = program.variables[source, SIZE], program.variables[source, SLOT]
-        peak = 0.0
+        peak, exponent = 0.0, 1.0 if program.variables[source, MAKER] >= first_step else power
         for state in range(size):
             peak = max(peak, board.outgoing[message + state])
         for state in range(size):
             old = board.log_messages[message + state]
-            new = power * _log(board.outgoing[message + state] / peak) if peak > 0 else -math.inf
+            new = exponent * _log(board.outgoing[message + state] / peak) if peak > 0 else -math.inf
             if damping and min(old, new) > -math.inf:
                 new += damping * (old - new)
             _count_message(board, slot + state, old, -1.0)

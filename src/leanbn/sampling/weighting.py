@@ -12,19 +12,21 @@ from leanbn.arrays import Codes, Floats, Ints
 from leanbn.compiled import kernel
 from leanbn.parallel import ordered_map, thread_count
 from leanbn.sampling.budget import Budget
+from leanbn.sampling.guide import CLOSE_SHARE, guided
 from leanbn.sampling.lanes import new_lanes
-from leanbn.sampling.loopy import guided
 from leanbn.sampling.program import SLOT
 from leanbn.sampling.query import Query
 from leanbn.sampling.refusals import nothing_consistent
 from leanbn.sampling.result import METHOD_NAMES, Estimate, Unreliable, standard_errors
+from leanbn.sampling.scouts import Scouts
 from leanbn.sampling.sweeps import sweep_chains
 from leanbn.sampling.worlds import block_size, draw_worlds, split
 
 # Below this, standard errors are themselves too uncertain to report.
 FEWEST_EFFECTIVE_SAMPLES = 50
 MOST_SWEEPS, SWEPT_CELLS = 8, 2**16
-SCOUTS = range(2**50, 2**50 + 1024)  # the numbers of the worlds that look for what was missed
+# A smaller missed share of the posterior widens the standard errors. A larger one is refused.
+LARGEST_MISSED_SHARE = 0.05
 
 
 class Tally(NamedTuple):
@@ -54,7 +56,7 @@ class Tally(NamedTuple):
 
 
 def weighted_marginals(query: Query, method: str, budget: Budget, threads: int | None) -> Estimate:
-    tally = run_rounds(query, method, budget, threads)
+    tally, missed = run_rounds(query, method, budget, threads)
     better = None if method == "importance" else "importance"
     if tally.log_peak == -math.inf:
         what = f"no sample of {tally.worlds:,} is consistent with the evidence"
@@ -66,12 +68,11 @@ def weighted_marginals(query: Query, method: str, budget: Budget, threads: int |
             f"{tally.effective_samples:.1f}, and {FEWEST_EFFECTIVE_SAMPLES} are needed. "
             f"Try more samples, the method {better or 'gibbs'!r} or the exact engine."
         )
-    missed = _missed_share(query, tally) if method == "weighting" else 0.0
-    if missed > tally.effective_samples**-0.5:
+    if missed > max(LARGEST_MISSED_SHARE, tally.effective_samples**-0.5):
         raise Unreliable(
-            f"likelihood weighting missed the worlds that best explain the evidence: about "
-            f"{missed:.1%} of the posterior lies in worlds too rare for {tally.worlds:,} samples "
-            "to meet. Try the method 'importance'."
+            f"{METHOD_NAMES[method]} missed worlds that explain the evidence: about {missed:.0%} "
+            f"of the posterior lies in worlds too rare for {tally.worlds:,} samples to meet. "
+            f"Try the method {better or 'gibbs'!r} or the exact engine."
         )
     probabilities, errors = summarise(query, tally, missed)
     mean_weight = tally.sums[0, -1] / tally.worlds
@@ -86,20 +87,28 @@ def weighted_marginals(query: Query, method: str, budget: Budget, threads: int |
     )
 
 
-def run_rounds(query: Query, method: str, budget: Budget, threads: int | None) -> Tally:
-    tally, error, size = _empty_tally(query, 0), math.inf, block_size(query)
+def run_rounds(
+    query: Query, method: str, budget: Budget, threads: int | None
+) -> tuple[Tally, float]:
+    """The tally when the budget is spent, and the share of the posterior that it has missed."""
     if method == "importance":
-        job = partial(_tally_refined, guided(query))
+        query = guided(query)
+        job = partial(_tally_refined, query)
     else:
         job = partial(_tally_drawn, query, method == "rejection")
+    tally, scouts, size = _empty_tally(query, 0), Scouts(query), block_size(query)
+    error, missed = math.inf, 0.0
     while (more := budget.next_round(tally.worlds, error, query.nodes_in_use)) > 0:
         blocks = split(range(tally.worlds, tally.worlds + more), size)
         useful = min(thread_count(threads), more // size + 1)
         for part in ordered_map(job, blocks, threads=useful):
             tally = tally.plus(part)
+        missed = scouts.missed_share(tally.log_peak) if _may_miss(tally, method) else 0.0
         if budget.precision is not None:
-            error = summarise(query, tally)[1].max(initial=0) if tally.is_usable else math.inf
-    return tally
+            error = (
+                summarise(query, tally, missed)[1].max(initial=0) if tally.is_usable else math.inf
+            )
+    return tally, missed
 
 
 def summarise(query: Query, tally: Tally, missed: float = 0.0) -> tuple[Floats, Floats]:
@@ -111,22 +120,13 @@ def summarise(query: Query, tally: Tally, missed: float = 0.0) -> tuple[Floats, 
     return p, standard_errors(variances + missed**2 / 4, tally.effective_samples, query.is_open)
 
 
-def _missed_share(query: Query, tally: Tally) -> float:
-    """The posterior's share in worlds that weigh more than any that likelihood weighting drew.
-
-    Equal weights look healthy even when a rare cause, never drawn, is the true explanation. No
-    weight exceeds one, so only unlikely evidence needs guided worlds to look for such causes.
-    """
-    total = math.exp(tally.log_peak) * tally.sums[0, -1]
-    if total**2 > 100 * tally.effective_samples:
-        return 0.0
-    query = query.without_barren()
-    worlds, log_weights, _ = draw_worlds(guided(query), SCOUTS)
-    unseen = draw_worlds(query, SCOUTS, worlds)[1] > tally.log_peak + 1e-6
-    if not (unseen & (log_weights > -math.inf)).any():
-        return 0.0
-    weights = np.exp(log_weights - log_weights.max())
-    return float(weights[unseen].sum() / weights.sum())
+def _may_miss(tally: Tally, method: str) -> bool:
+    if method == "rejection" or not tally.is_usable:
+        return False
+    if method == "importance":
+        return tally.effective_samples < CLOSE_SHARE * tally.worlds
+    # No likelihood weight exceeds one, so a world never drawn matters only if the sum is small.
+    return bool((math.exp(tally.log_peak) * tally.sums[0, -1]) ** 2 < 100 * tally.effective_samples)
 
 
 def _empty_tally(query: Query, worlds: int, log_peak: float = -math.inf) -> Tally:
