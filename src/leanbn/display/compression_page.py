@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import os
-import shlex
 from typing import TYPE_CHECKING
 
 from leanbn.display import wording
-from leanbn.display.charts import error_histogram
 from leanbn.display.details import node_details
 from leanbn.display.graph import network_svg
-from leanbn.display.headline import headline_html
+from leanbn.display.outcome import audit_html, headline_html
 from leanbn.display.pages import write_page
 
 if TYPE_CHECKING:
-    from leanbn.compression.audit import WorstCase
     from leanbn.compression.report import Compressed, TableReport
 
 
@@ -36,14 +33,8 @@ def write_compression_page(
         chosen=max(range(len(net)), key=lambda i: counts[i][0] - counts[i][1], default=0),
         report=report,
         headline=headline_html(report),
-        histogram=error_histogram(audit.errors, report.tolerance) if audit else None,
-        command=_command(audit.worst) if audit and audit.worst else "",
+        audit=audit_html(audit, net, show_tolerance=report.tolerance is not None) if audit else "",
     )
-
-
-def _command(case: WorstCase) -> str:
-    findings = (f"--evidence={variable}={state}" for variable, state in case.evidence.items())
-    return shlex.join(["leanbn", "query", "NETWORK", case.variable, *findings])
 
 
 def _fact(table: TableReport) -> str:

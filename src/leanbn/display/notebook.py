@@ -7,9 +7,12 @@ from typing import Any
 
 from markupsafe import Markup
 
+from leanbn.compression.audit import Audit
+from leanbn.compression.report import Compressed, Report
 from leanbn.display.details import model_html
 from leanbn.display.graph import network_svg
 from leanbn.display.model_views import names_of
+from leanbn.display.outcome import audit_html, headline_html
 from leanbn.display.rendering import asset, render
 from leanbn.display.summary import summarise, title_of
 from leanbn.evidence import Evidence
@@ -38,6 +41,14 @@ def to_html(thing: Any) -> str:
             return _posterior(marginals, marginals.evidence, thing.standard_errors, thing.summary)
         case Explanation():
             return _output("explanation", explanation=thing)
+        case Audit():
+            return _output("audit", text=repr(thing)[1:-1], panels=audit_html(thing))
+        case Compressed():
+            return to_html(thing.report)
+        case Report():
+            changed = [table for table in thing.tables if table.changed]
+            changed.sort(key=lambda table: table.parameters_after - table.parameters_before)
+            return _output("report", headline=headline_html(thing), tables=changed)
     table = thing.to_pandas()
     frame = table.to_frame() if table.ndim == 1 else table
     markup = Markup(frame.to_html(max_rows=MOST_VARIABLES, border=0))

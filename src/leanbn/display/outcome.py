@@ -1,16 +1,21 @@
-"""A compression's first screen: whether the promise held, what was saved and what moved."""
+"""A compression's outcome: whether the promise held, what was saved and how far answers moved."""
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 from markupsafe import Markup
 
 from leanbn.display import wording
+from leanbn.display.charts import error_histogram
 from leanbn.display.rendering import render
+from leanbn.network import Network
 
 if TYPE_CHECKING:
+    from leanbn.compression.audit import Audit
     from leanbn.compression.report import Report
 
 PROMISED_SHARE = 0.99
@@ -41,6 +46,20 @@ def headline_html(report: Report) -> Markup:
     return render("headline.html", report=report, verdict=verdict(report), savings=savings)
 
 
+def audit_html(audit: Audit, net: Network | None = None, *, show_tolerance: bool = True) -> Markup:
+    """The errors' histogram and the worst case, whose names lead to the nodes of any `net`."""
+    errors, worst = audit.errors[~np.isnan(audit.errors)], audit.worst
+    findings = (f"--evidence={variable}={state}" for variable, state in worst.evidence.items())
+    return render(
+        "audit.html",
+        audit=audit,
+        net=net,
+        sides=("first", "second") if net is None else ("original", "compressed"),
+        histogram=error_histogram(errors, audit.tolerance if show_tolerance else None),
+        command=shlex.join(["leanbn", "query", "NETWORK", worst.variable, *findings]),
+    )
+
+
 def verdict(report: Report) -> Verdict:
     audit = report.audit
     if report.basis == "lossless":
@@ -49,10 +68,11 @@ def verdict(report: Report) -> Verdict:
     if report.tolerance is None or report.basis == "unchecked":
         text = "The tables were replaced without a check that the answers stay close."
         return Verdict(False, "No promise was made", text)
-    limit = f"{wording.points(report.tolerance)} percentage points"
     if audit is None:
+        limit = f"{wording.points(report.bound)} percentage points"
         text = f"Whatever is observed, no answer can move by more than {limit}. This is proved."
         return Verdict(True, "The promise held", text)
+    limit = f"{wording.points(audit.tolerance)} percentage points"
     within = round(audit.share_within * audit.count)
     held = audit.share_within >= PROMISED_SHARE
     return Verdict(
