@@ -34,8 +34,10 @@ Mode = Literal["auto", "compiled", "uncompiled"]
 INTERPRETED_STEPS = 400_000
 COMPILING_NOTICE = "leanbn: compiling kernels for this machine; later runs reuse them."
 
+_COMMON_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 _options: dict[Callable[..., Any], dict[str, Any]] = {}
-_dispatchers: dict[Callable[..., Any], Any] = {}
+_dispatchers: dict[tuple[Callable[..., Any], bool], Any] = {}
 _lock = threading.RLock()
 _mode = os.environ.get("LEANBN_KERNELS", "auto")
 _steps_so_far = 0.0
@@ -56,6 +58,15 @@ def inline(function: F) -> F:
 def reassociating(function: F) -> F:
     """Let sums be reordered and fused, so that they vectorise. Inf and NaN keep their meaning."""
     _options.setdefault(function, {})["fastmath"] = {"reassoc", "contract"}
+    return function
+
+
+def borrowing(function: F) -> F:
+    """A routine that, like all it calls, makes and returns no array, and so counts no references.
+
+    Counting them can cost ten times the work of a small routine. Slices are allowed.
+    """
+    _options.setdefault(function, {})["_nrt"] = False
     return function
 
 
@@ -113,19 +124,20 @@ def _source_files(function: Callable[..., Any]) -> set[str]:
     return {function.__code__.co_filename}.union(*map(_source_files, _callees(function).values()))
 
 
-def _dispatcher(function: Callable[..., Any], *, entry: bool) -> Any:
+def _dispatcher(function: Callable[..., Any], *, entry: bool = False, counts: bool = True) -> Any:
     """Numba's form of a function, seeing the compiled forms of the routines it calls."""
     import numba
 
-    if not entry and function in _dispatchers:
-        return _dispatchers[function]
+    counts = _options[function].get("_nrt", counts)
+    if not entry and (function, counts) in _dispatchers:
+        return _dispatchers[function, counts]
     _announce_compiling()
-    callees = {name: _dispatcher(each, entry=False) for name, each in _callees(function).items()}
+    callees = {name: _dispatcher(each, counts=counts) for name, each in _callees(function).items()}
     twin = types.FunctionType(function.__code__, function.__globals__ | callees, function.__name__)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | _options[function]
+    options = _COMMON_OPTIONS | _options[function] | {"_nrt": counts}
     if not entry:
-        _dispatchers[function] = numba.njit(no_cpython_wrapper=True, **options)(twin)
-        return _dispatchers[function]
+        _dispatchers[function, counts] = numba.njit(no_cpython_wrapper=True, **options)(twin)
+        return _dispatchers[function, counts]
     # Numba's cache watches only the kernel's own file, so its name carries the others.
     sources = b"".join(Path(file).read_bytes() for file in sorted(_source_files(function)))
     twin.__qualname__ = f"{function.__name__}_{zlib.crc32(sources):08x}"

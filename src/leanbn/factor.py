@@ -69,19 +69,23 @@ class Factorisation(NamedTuple):
 
 
 def highest_of(first: Floats, second: Floats) -> Floats:
-    """The distribution of the higher of two independent levels, along the last axis.
+    """The distribution of the higher of two independent levels, along the first axis.
 
     It uses sums and products alone, so that rare levels keep their relative precision.
     """
-    highest = first * np.cumsum(second, axis=-1)
-    highest[..., 1:] += second[..., 1:] * np.cumsum(first[..., :-1], axis=-1)
+    highest = first * np.cumsum(second, axis=0)
+    below = first[0]
+    for level in range(1, len(highest)):
+        highest[level] += second[level] * below
+        if level + 1 < len(highest):
+            below = below + first[level]
     return highest
 
 
 def link_tables(draws: Floats) -> Floats:
     """One input of a gate as a table: [level so far, state of the input, level after it]."""
-    levels = draws.shape[-1]
-    return highest_of(np.eye(levels)[:, None, :], draws[None, :, :])
+    levels = np.eye(draws.shape[-1])
+    return highest_of(levels[:, :, None], draws.T[:, None, :]).transpose(1, 2, 0)
 
 
 def axis_views(sizes: Sequence[int]) -> list[Ints]:

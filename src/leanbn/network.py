@@ -156,6 +156,11 @@ class Network:
             raise AttributeError("a network is immutable; add, replace and remove return new ones")
         super().__setattr__(attribute, value)
 
+    def _repr_html_(self) -> str:
+        from leanbn.display.notebook import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         title = f" {printable(self.name)}" if self.name else ""
         return (

@@ -65,6 +65,11 @@ class Distribution(Mapping[str, float]):
     def __len__(self) -> int:
         return len(self.states)
 
+    def _repr_html_(self) -> str:
+        from leanbn.display.notebook import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         numbers = ", ".join(f"{state} {value:.4g}" for state, value in self.to_dict().items())
         return printable(f"{self.variable}: {numbers}")
@@ -105,6 +110,11 @@ class Posterior(Mapping[str, Distribution]):
     def __len__(self) -> int:
         return len(self._layout)
 
+    def _repr_html_(self) -> str:
+        from leanbn.display.notebook import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         lines = [repr(self[variable]) for variable in itertools.islice(self, SHOWN_VARIABLES)]
         if len(self) > SHOWN_VARIABLES:
@@ -134,6 +144,11 @@ class Joint:
         if len(given) != len(self.variables):
             raise UsageError(f"give one state for each of {', '.join(self.variables)}")
         return float(self._table[tuple(map(state_index, self.variables, self.states, given))])
+
+    def _repr_html_(self) -> str:
+        from leanbn.display.notebook import to_html
+
+        return to_html(self)
 
     def __repr__(self) -> str:
         best = np.unravel_index(self._table.argmax(), self._table.shape)

@@ -36,7 +36,7 @@ def _distrust_plain_numbers(patch):
 
 
 def _ask_models_for_rows(patch):
-    patch.setattr(factor_graph, "LARGEST_TABLE", 0)
+    patch.setattr(factor_graph, "EXPANDED_CELLS", 0)
 
 
 @pytest.fixture(

@@ -25,6 +25,7 @@ COMMANDS = {
     "explain": "show which findings moved a target, and what to observe next",
     "sample": "draw cases from a network",
     "learn": "fit a network's parameters to cases",
+    "score": "measure how well a network explains cases",
 }
 REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 

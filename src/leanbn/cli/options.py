@@ -21,6 +21,21 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
 
 
+def add_memory_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--memory-limit",
+        type=size_in_bytes,
+        metavar="SIZE",
+        help="for exact inference, as 500MB or 4GB (default: half of what is free)",
+    )
+
+
+def size_in_bytes(text: str) -> float:
+    number = text.strip().upper().removesuffix("B")
+    power = "KMGT".find(number[-1:] or "?") + 1
+    return float(number[:-1] if power else number) * 1000.0**power
+
+
 def add_evidence(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-e",

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from leanbn.arrays import Floats, Ints
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel
 from leanbn.inference.ordering import MAX_WIDTH, next_random
 from leanbn.inference.tree import (
     CELLS,
@@ -17,6 +17,7 @@ from leanbn.inference.tree import (
     NO_CHILD,
     PRODUCTS,
     WIDTH,
+    Scopes,
     contraction_time,
 )
 
@@ -26,7 +27,7 @@ _MOVED, _OUTSIDE = 1, 2  # marks: in U, and still needed by V or the result
 
 @kernel
 def anneal(
-    nodes: Ints, scopes: Ints, measures: Floats, sizes: Ints, moves: int, heat: float, seed: int
+    nodes: Ints, scopes: Scopes, measures: Floats, sizes: Ints, moves: int, heat: float, seed: int
 ) -> float:
     """Try about this many rotations in place, cooling from `heat` to zero. Returns the time."""
     marks = np.zeros(len(sizes), np.int64)
@@ -65,14 +66,14 @@ def anneal(
     return time
 
 
-@routine
+@borrowing
 def _rotate(
     nodes: Ints,
-    scopes: Ints,
+    scopes: Scopes,
     measures: Floats,
     sizes: Ints,
     marks: Ints,
-    scope: Ints,
+    scope: Scopes,
     top: int,
     side: int,
     inner_side: int,

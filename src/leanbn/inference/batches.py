@@ -97,11 +97,10 @@ def run_block(
     if shared and batch.in_lanes:
         logs, singly = _run_in_lanes(shared, graph, codes, weights, out)
     for index in singly.tolist():
-        row, likelihoods = codes[index], {}
+        row = codes[index]
         plan = shared or _own_plan(planner, batch.question, row)
         plan.require(planner.memory_limit)
-        if shared:
-            likelihoods = _Indicators(row.tolist(), planner.net.sizes)
+        likelihoods = _Indicators(row.tolist(), planner.net.sizes)
         case = Case(np.maximum(codes[index : index + 1], 0), likelihoods)
         own = np.zeros((1, batch.width))
         for stage in plan.stages:

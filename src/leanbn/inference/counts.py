@@ -12,7 +12,7 @@ from leanbn.errors import TooLarge, UsageError
 from leanbn.factor import MaxGate
 from leanbn.inference import program as p
 from leanbn.inference.batches import checked_codes, prepare, run_block
-from leanbn.inference.factor_graph import LARGEST_TABLE, PER_QUERY, FactorGraph, chosen_steps
+from leanbn.inference.factor_graph import EXPANDED_CELLS, PER_QUERY, FactorGraph, chosen_steps
 from leanbn.inference.planner import Planner
 from leanbn.network import Network
 from leanbn.parallel import ordered_map
@@ -46,10 +46,10 @@ class Counter:
                 cells = planner.net.nodes[node].model.cells
                 raise TooLarge(
                     f"{planner.net.variables[node]} has no small factors, so its expected counts "
-                    f"would fill a table of over {LARGEST_TABLE:,} cells. Learn it from cases in "
+                    f"would fill a table of over {EXPANDED_CELLS:,} cells. Learn it from cases in "
                     "which it and its parents are all observed, or make it a NAT.",
                     cells,
-                    LARGEST_TABLE,
+                    EXPANDED_CELLS,
                 )
         self._batch = prepare(planner, p.COUNTS, None, self._codes, len(self._graph.pool))
 

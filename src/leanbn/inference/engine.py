@@ -190,7 +190,7 @@ class Engine:
             )
 
     def _plan(self, goal: int, findings: Findings, targets: tuple[int, ...] | None) -> Plan:
-        observed, weighted = map(frozenset, findings)
+        observed, weighted = frozenset(findings.observed), frozenset(findings.likelihoods)
         needs_probability = goal in (p.TOTAL, p.TRACE)
         question = Question(goal, observed, weighted, targets, needs_probability)
         return self._planner.plan(question, findings.observed)

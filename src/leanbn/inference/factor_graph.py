@@ -20,7 +20,7 @@ from leanbn.network import Network
 # where they can. "counted" is "steps" with nothing shared, so that each cell has its own count.
 Form = Literal["cheaper", "tables", "steps", "counted"]
 
-LARGEST_TABLE = 2**22  # that the engine makes from a compact model
+EXPANDED_CELLS = 2**22  # in all the tables that the engine makes from compact models
 FACTOR_OVERHEAD = 24  # what one more factor costs, in cells
 
 # Columns of FactorGraph.factors
@@ -51,6 +51,7 @@ class FactorGraph:
 
     def __init__(self, net: Network, form: Form) -> None:
         self.net, self.form = net, form
+        self._largest_table = largest_table(net, form)
         self.chains: list[Chain] = []
         self.step_offsets: dict[int, list[int]] = {}
         self._sizes = list(net.sizes)
@@ -87,11 +88,12 @@ class FactorGraph:
         model = self.net.nodes[node].model
         family = (*self.net.parent_indices[node], node)
         if self.form == "counted" or id(model) not in self._stored:
-            steps = chosen_steps(model, self.form)
+            is_small = model.cells <= self._largest_table and model.fits_a_table
+            steps = None if is_small and self.form == "tables" else chosen_steps(model, self.form)
             if steps is not None:
                 blocks = [block for step in steps.steps for block in _values(step, steps.sizes)]
                 offsets = list(map(self._store, blocks))
-            elif isinstance(model, Table) or _is_small(model):
+            elif isinstance(model, Table) or is_small:
                 offsets = [self._store(model.to_table())]
             else:
                 offsets = [PER_QUERY]
@@ -153,9 +155,9 @@ class FactorGraph:
 
 def chosen_steps(model: LocalModel, form: Form) -> Factorisation | None:
     """The model's steps, or None where this form takes its table."""
-    if isinstance(model, Table) or (form == "tables" and _is_small(model)):
+    if isinstance(model, Table):
         return None
-    if form == "cheaper" and model.cells <= 4 * FACTOR_OVERHEAD:
+    if form in ("cheaper", "tables") and model.cells <= 4 * FACTOR_OVERHEAD:
         return None
     steps = model.factorise()
     if len(steps.steps) == 1 and not isinstance(steps.steps[0], MaxGate):
@@ -166,8 +168,14 @@ def chosen_steps(model: LocalModel, form: Form) -> Factorisation | None:
     return steps if is_forced or cells < model.cells else None
 
 
-def _is_small(model: LocalModel) -> bool:
-    return model.cells <= LARGEST_TABLE and model.fits_a_table
+def largest_table(net: Network, form: Form) -> int:
+    """The most cells that a compact model may be expanded to, the smallest going first."""
+    compact = {id(n.model): n.model.cells for n in net.nodes if not isinstance(n.model, Table)}
+    total = 0
+    for cells in [] if form == "counted" else sorted(compact.values()):
+        if (total := total + cells) > EXPANDED_CELLS:
+            return min(max(cells - 1, 4 * FACTOR_OVERHEAD), EXPANDED_CELLS)
+    return EXPANDED_CELLS
 
 
 def _step_cells(step: Step, sizes: Sequence[int]) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import MISSING, Bools, Codes, Floats, Ints
-from leanbn.compiled import kernel, reassociating, routine
+from leanbn.compiled import borrowing, kernel, reassociating
 from leanbn.inference import program as p
 from leanbn.inference.addressing import (
     at,
@@ -62,7 +62,7 @@ def run_lanes(
             finish_marginals(targets, codes, case, out)
 
 
-@routine
+@borrowing
 def _load(
     transfers: Ints,
     item: int,
@@ -94,7 +94,7 @@ def _load(
                     work[at(cell + lane)] = value
 
 
-@routine
+@borrowing
 def _read(
     transfers: Ints,
     item: int,
@@ -118,6 +118,7 @@ def _read(
                 out[at(row), at(place)] += work[at(value + cell)] * work[at(slope + cell)]
 
 
+@borrowing
 @reassociating
 def _contract(shapes: Ints, offsets: Ints, instruction: Ints, work: Floats, sums: Floats) -> bool:
     item, a, b = instruction[p.ITEM], instruction[p.AT_A], instruction[p.AT_B]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import Floats, Ints
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel
 from leanbn.inference import program as p
 from leanbn.inference.factor_graph import FIRST_ENTRY, LAST_ENTRY, NODE, OFFSET, PER_QUERY
 from leanbn.inference.ordering import MAX_WIDTH
 from leanbn.inference.pruning import OBSERVED
-from leanbn.inference.tree import CELLS, IS_MAX, LEFT, NO_CHILD, ONES, RIGHT, WIDTH
+from leanbn.inference.tree import CELLS, IS_MAX, LEFT, NO_CHILD, ONES, RIGHT, WIDTH, Scopes
 
 LARGEST_TILE = 512  # cells, unless one variable has more states
 _SHORTEST_RUN = 24  # a contiguous tile of this size beats a longer scattered one
@@ -19,7 +19,7 @@ _BATCH, _ROW, _COLUMN, _SUMMED = _IN_A | _IN_B | _IN_C, _IN_A | _IN_C, _IN_B | _
 
 
 @kernel
-def lay_out(nodes: Ints, scopes: Ints, measures: Floats, sizes: Ints) -> tuple[Ints, Ints, int]:
+def lay_out(nodes: Ints, scopes: Scopes, measures: Floats, sizes: Ints) -> tuple[Ints, Ints, int]:
     """Reorder scopes from the root down, with the smaller child on the left.
 
     Returns the tensors in post-order, the shapes, and the offsets that the shapes need.
@@ -70,22 +70,24 @@ def lay_out(nodes: Ints, scopes: Ints, measures: Floats, sizes: Ints) -> tuple[I
     return order, shapes, offsets
 
 
-@routine
-def _mark(nodes: Ints, scopes: Ints, c: int, marks: Ints) -> None:
+@borrowing
+def _mark(nodes: Ints, scopes: Scopes, c: int, marks: Ints) -> None:
     for bit, tensor in enumerate((nodes[c, LEFT], nodes[c, RIGHT], c)):
         for i in range(nodes[tensor, WIDTH]):
             marks[scopes[tensor, i]] |= 1 << bit
 
 
-@routine
-def _unmark(nodes: Ints, scopes: Ints, c: int, marks: Ints) -> None:
+@borrowing
+def _unmark(nodes: Ints, scopes: Scopes, c: int, marks: Ints) -> None:
     for tensor in (nodes[c, LEFT], nodes[c, RIGHT]):
         for i in range(nodes[tensor, WIDTH]):
             marks[scopes[tensor, i]] = 0
 
 
-@routine
-def _choose_tile(nodes: Ints, scopes: Ints, sizes: Ints, marks: Ints, c: int, shapes: Ints) -> None:
+@borrowing
+def _choose_tile(
+    nodes: Ints, scopes: Scopes, sizes: Ints, marks: Ints, c: int, shapes: Ints
+) -> None:
     tile, tiles, stride, is_run = 1, 1, 1, True
     for i in range(nodes[c, WIDTH] - 1, -1, -1):
         size = sizes[scopes[c, i]]
@@ -103,7 +105,7 @@ def _choose_tile(nodes: Ints, scopes: Ints, sizes: Ints, marks: Ints, c: int, sh
 @kernel
 def list_transfers(
     nodes: Ints,
-    scopes: Ints,
+    scopes: Scopes,
     measures: Floats,
     factors: Ints,
     variables: Ints,
@@ -162,7 +164,7 @@ def list_transfers(
 
 @kernel
 def tabulate_contractions(
-    nodes: Ints, scopes: Ints, sizes: Ints, shapes: Ints, offsets: Ints
+    nodes: Ints, scopes: Scopes, sizes: Ints, shapes: Ints, offsets: Ints
 ) -> None:
     """Fill in where each part of each contraction lands in its result."""
     marks = np.zeros(len(sizes), np.int64)
@@ -190,7 +192,7 @@ def tabulate_contractions(
 @kernel
 def tabulate_transfers(
     nodes: Ints,
-    scopes: Ints,
+    scopes: Scopes,
     factors: Ints,
     variables: Ints,
     strides: Ints,
@@ -232,7 +234,7 @@ def tabulate_transfers(
                 outer = _widen(offsets, start, outer, size, stride)
 
 
-@routine
+@borrowing
 def _widen(offsets: Ints, start: int, filled: int, size: int, stride: int) -> int:
     """Put one more, slower axis on a table of offsets, and return its new length."""
     for state in range(1, size):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import Codes, Floats, Ints
-from leanbn.compiled import kernel, reassociating, routine
+from leanbn.compiled import borrowing, kernel, reassociating, routine
 from leanbn.inference import program as p
 from leanbn.inference.addressing import (
     at,
@@ -23,6 +23,7 @@ _SHORT_TILE = 8  # below this, a loop over the tile costs more than it saves
 
 
 @kernel
+@borrowing
 def run_linear(
     instructions: Ints,
     shapes: Ints,
@@ -61,14 +62,20 @@ def run_linear(
             first, last = 0, units
             if span[3] > 1:
                 first, last = units * span[2] // span[3], units * (span[2] + 1) // span[3]
+            is_short = shapes[item, p.TILES] == 1 and shapes[item, p.TILE] < _SHORT_TILE
             if kind == p.FORWARD:
-                is_near_underflow |= _forward(
-                    shapes, item, offsets, work, tile, a, b, c, first, last
-                )
+                if is_short:
+                    came_near = _forward_short(shapes, item, offsets, work, a, b, c, first, last)
+                else:
+                    came_near = _forward(shapes, item, offsets, work, tile, a, b, c, first, last)
+                is_near_underflow |= came_near
+                continue
+            to_a = instructions[step, p.AT_SLOPE_A] if span[4] < 0 else span[4]
+            to_b = instructions[step, p.AT_SLOPE_B]
+            if is_short:
+                _backward_short(shapes, item, offsets, work, a, b, c, to_a, to_b, first, last)
             else:
-                slope_a = instructions[step, p.AT_SLOPE_A] if span[4] < 0 else span[4]
-                slope_b = instructions[step, p.AT_SLOPE_B]
-                _backward(shapes, item, offsets, work, tile, a, b, c, slope_a, slope_b, first, last)
+                _backward(shapes, item, offsets, work, tile, a, b, c, to_a, to_b, first, last)
     if span[1] == len(instructions):
         finish_marginals(targets, codes, 0, out)
     return total, is_near_underflow
@@ -119,14 +126,6 @@ def _forward(
         corner = c + offsets[at(batch_at + batch)] + offsets[at(tile_at + part)]
         for row in range(rows):
             left, to = a + (batch * rows + row) * summed, corner + offsets[at(row_at + row)]
-            if length < _SHORT_TILE:
-                for j in range(length):
-                    value = 0.0
-                    for k in range(summed):
-                        value += work[at(left + k)] * work[at(right + k * columns + j)]
-                    work[at(to + offsets[at(column_at + j)])] = value
-                    is_near_underflow |= (value > 0) & (value < p.SAFE_FLOOR)
-                continue
             for j in range(length):
                 tile[j] = 0.0
             for k in range(summed):
@@ -182,20 +181,6 @@ def _backward(
                     work[at(slope_b + right + k * columns + j)] = 0.0
         for row in range(rows):
             left, source = (batch * rows + row) * summed, corner + offsets[at(row_at + row)]
-            if length < _SHORT_TILE:
-                for j in range(length):
-                    slope = work[at(source + offsets[at(column_at + j)])]
-                    if slope_a != p.NOWHERE:
-                        for k in range(summed):
-                            work[at(slope_a + left + k)] += (
-                                slope * work[at(b + right + k * columns + j)]
-                            )
-                    if slope_b != p.NOWHERE:
-                        for k in range(summed):
-                            work[at(slope_b + right + k * columns + j)] += (
-                                slope * work[at(a + left + k)]
-                            )
-                continue
             if shapes[item, p.IS_RUN]:
                 for j in range(length):
                     tile[j] = work[at(source + j)]
@@ -217,3 +202,71 @@ def _backward(
         batch += 1
         if batch == batches:
             part, batch = part + 1, 0
+
+
+@routine
+def _forward_short(
+    shapes: Ints,
+    item: int,
+    offsets: Ints,
+    work: Floats,
+    a: int,
+    b: int,
+    c: int,
+    first: int,
+    last: int,
+) -> bool:
+    """The loops over j and k are one, since starting a loop would cost more than running it."""
+    rows, summed, length = shapes[item, p.ROWS], shapes[item, p.SUMMED], shapes[item, p.TILE]
+    batch_at, row_at, _, column_at = result_tables(shapes, item)
+    is_near_underflow = False
+    for batch in range(first, last):
+        right = b + batch * summed * length
+        for row in range(rows):
+            left = a + (batch * rows + row) * summed
+            to = c + offsets[at(batch_at + batch)] + offsets[at(row_at + row)]
+            value, j, k = 0.0, 0, 0
+            while j < length:
+                value += work[at(left + k)] * work[at(right + k * length + j)]
+                k += 1
+                if k == summed:
+                    work[at(to + offsets[at(column_at + j)])] = value
+                    is_near_underflow |= (value > 0) & (value < p.SAFE_FLOOR)
+                    value, j, k = 0.0, j + 1, 0
+    return is_near_underflow
+
+
+@routine
+def _backward_short(
+    shapes: Ints,
+    item: int,
+    offsets: Ints,
+    work: Floats,
+    a: int,
+    b: int,
+    slope_c: int,
+    slope_a: int,
+    slope_b: int,
+    first: int,
+    last: int,
+) -> None:
+    rows, summed, length = shapes[item, p.ROWS], shapes[item, p.SUMMED], shapes[item, p.TILE]
+    batch_at, row_at, _, column_at = result_tables(shapes, item)
+    if slope_b != p.NOWHERE:
+        for i in range(first * summed * length, last * summed * length):
+            work[at(slope_b + i)] = 0.0
+    for batch in range(first, last):
+        for row in range(rows):
+            left, right = (batch * rows + row) * summed, batch * summed * length
+            source = slope_c + offsets[at(batch_at + batch)] + offsets[at(row_at + row)]
+            total, j, end = 0.0, 0, left + summed
+            while left < end:
+                slope = work[at(source + offsets[at(column_at + j)])]
+                total += slope * work[at(b + right)]
+                if slope_b != p.NOWHERE:
+                    work[at(slope_b + right)] += slope * work[at(a + left)]
+                j, right = j + 1, right + 1
+                if j == length:
+                    if slope_a != p.NOWHERE:
+                        work[at(slope_a + left)] = total
+                    total, j, left = 0.0, 0, left + 1

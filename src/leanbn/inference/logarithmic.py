@@ -7,13 +7,14 @@ import math
 import numpy as np
 
 from leanbn.arrays import Codes, Floats, Ints
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel, routine
 from leanbn.inference import program as p
 from leanbn.inference.addressing import at, finish_marginals, load, result_tables, transfer_places
-from leanbn.inference.tree import LEFT, RIGHT, WIDTH
+from leanbn.inference.tree import LEFT, RIGHT, WIDTH, Scopes
 
 
 @kernel
+@borrowing
 def run_logarithmic(
     instructions: Ints,
     shapes: Ints,
@@ -116,11 +117,12 @@ def _contract(
 
 
 @kernel
+@borrowing
 def trace_back(
     instructions: Ints,
     shapes: Ints,
     nodes: Ints,
-    scopes: Ints,
+    scopes: Scopes,
     sizes: Ints,
     work: Floats,
     uniforms: Floats,
@@ -164,7 +166,7 @@ def trace_back(
 
 
 @routine
-def _cell(nodes: Ints, scopes: Ints, sizes: Ints, tensor: int, states: Codes, case: int) -> int:
+def _cell(nodes: Ints, scopes: Scopes, sizes: Ints, tensor: int, states: Codes, case: int) -> int:
     """The tensor's cell at the states chosen so far. The variables still open are at 0."""
     cell = 0
     for i in range(nodes[tensor, WIDTH]):

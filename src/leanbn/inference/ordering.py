@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from leanbn.arrays import Floats, Ints
-from leanbn.compiled import inline, kernel, routine
+from leanbn.arrays import Bools, Floats, Ints
+from leanbn.compiled import borrowing, inline, kernel, routine
 from leanbn.inference.factor_graph import FIRST_ENTRY, LAST_ENTRY
 from leanbn.inference.pruning import KEPT, MAXIMISED
 
@@ -181,14 +181,14 @@ def _slot(edges: Ints, first: int, second: int) -> int:
 
 
 @inline
-def _note(changed: Ints, is_changed: Ints, variable: int) -> None:
+def _note(changed: Ints, is_changed: Bools, variable: int) -> None:
     if not is_changed[variable]:
         is_changed[variable] = True
         changed[changed[-1]] = variable
         changed[-1] += 1
 
 
-@routine
+@borrowing
 def _join(
     first: int,
     second: int,
@@ -199,7 +199,7 @@ def _join(
     tallies: Floats,
     ranks: Ints,
     changed: Ints,
-    is_changed: Ints,
+    is_changed: Bools,
 ) -> None:
     """Add an edge, and mend the fill of its ends and of their common neighbours."""
     if lists[first, _DEGREE] > lists[second, _DEGREE]:
@@ -228,9 +228,9 @@ def _join(
         first, second = second, first
 
 
-@routine
+@borrowing
 def _rescore(
-    changed: Ints, is_changed: Ints, tallies: Floats, recipe: Floats, scores: Floats, ranks: Ints
+    changed: Ints, is_changed: Bools, tallies: Floats, recipe: Floats, scores: Floats, ranks: Ints
 ) -> None:
     for i in range(changed[-1]):
         variable = changed[i]
@@ -256,7 +256,7 @@ def _best(scores: Floats) -> int:
     return place - len(scores) // 2
 
 
-@routine
+@borrowing
 def _find_successors(links: Ints, lists: Ints, ranks: Ints, successors: Ints) -> None:
     for variable in range(len(ranks)):
         successors[variable] = -1

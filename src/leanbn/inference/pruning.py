@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import Bools, Ints
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel, routine
 from leanbn.inference.factor_graph import FIRST_ENTRY, IS_POSITIVE, LAST_ENTRY, NODE
 
 # A variable's roles in a query, as bits
@@ -75,7 +75,7 @@ def _drop_idle_parts(
     return count
 
 
-@routine
+@borrowing
 def _leader_of(leader: Ints, variable: int) -> int:
     while leader[variable] != variable:
         leader[variable] = leader[leader[variable]]

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # An unnormalised result above this dwarfs whatever may have underflowed on the way to it.
 TRUSTED_FLOOR = 1e-290
+# A large query is not run again, on logarithms, for the sake of posteriors below 1e-200.
+DEAR_RERUN, COMFORTABLE_TOTAL = 5e5, 1e-90
 
 _NOTHING_GIVEN = np.empty(0)
 _Call = Callable[[Floats, Ints], tuple[float, bool]]
@@ -47,7 +49,7 @@ def run_stage(stage: Stage, graph: FactorGraph, case: Case, out: Floats, threads
         given = np.exp(logs)
         is_near_underflow |= bool(((given < p.SAFE_FLOOR) & (logs > -np.inf)).any())
     work = workspace(stage.work + stage.spill)
-    run = run_linear.sized(2 * stage.cells + stage.work)
+    run = run_linear.sized(stage.steps_ahead())
     program, pool = stage.program, graph.pool
 
     def call(tile: Floats, span: Ints) -> tuple[float, bool]:
@@ -65,7 +67,7 @@ def run_on_logs(
 ) -> float:
     """As `run_stage`, and the workspace is left with the logarithms of the tensors."""
     given, log_scale = _given_logs(stage, graph, case) if stage.given else (_NOTHING_GIVEN, 0.0)
-    run = run_logarithmic.sized(4 * stage.cells + stage.work)
+    run = run_logarithmic.sized(stage.steps_ahead())
     program, pool = stage.program, graph.log_pool
 
     def call(tile: Floats, span: Ints) -> tuple[float, bool]:
@@ -77,6 +79,8 @@ def run_on_logs(
 def _is_trusted(stage: Stage, total: float, out: Floats) -> bool:
     if stage.goal == p.COUNTS or not total > TRUSTED_FLOOR:
         return total > p.SAFE_FLOOR
+    if stage.nanoseconds > DEAR_RERUN and total > COMFORTABLE_TOTAL:
+        return True
     return bool(total * out[0, _written(stage, out, observed=False)].min(initial=1) > TRUSTED_FLOOR)
 
 

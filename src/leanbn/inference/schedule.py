@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import Floats, Ints
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel
 from leanbn.inference import program as p
 from leanbn.inference.tree import CELLS, LEFT, NO_CHILD, ONES, RIGHT
 
@@ -75,7 +75,7 @@ def schedule(
     return out[:count], free[_FREE_BLOCKS, 1]
 
 
-@routine
+@borrowing
 def _cut_into_regions(
     nodes: Ints, measures: Floats, order: Ints, bound: float, ledger: Ints
 ) -> None:
@@ -99,13 +99,13 @@ def _cut_into_regions(
             ledger[row[_REGION], _FIRST] = order[place]
 
 
-@routine
+@borrowing
 def _goes_back(nodes: Ints, ledger: Ints, tensor: int) -> bool:
     left, right = nodes[tensor, LEFT], nodes[tensor, RIGHT]
-    return left != NO_CHILD and ledger[left, _NEEDS_SLOPE] + ledger[right, _NEEDS_SLOPE] > 0
+    return bool(left != NO_CHILD and ledger[left, _NEEDS_SLOPE] + ledger[right, _NEEDS_SLOPE] > 0)
 
 
-@routine
+@borrowing
 def _make(nodes: Ints, ledger: Ints, c: int, keeps: bool, free: Ints, out: Ints, count: int) -> int:
     at = ledger[c, _VALUE] = _allocate(free, ledger[c, _SIZE])
     a, b = nodes[c, LEFT], nodes[c, RIGHT]
@@ -117,7 +117,7 @@ def _make(nodes: Ints, ledger: Ints, c: int, keeps: bool, free: Ints, out: Ints,
     return _emit(out, count, p.FORWARD, c, ledger[a, _VALUE], ledger[b, _VALUE], at)
 
 
-@routine
+@borrowing
 def _go_back(
     nodes: Ints, ledger: Ints, c: int, next_read: Ints, free: Ints, out: Ints, count: int
 ) -> int:
@@ -141,7 +141,7 @@ def _go_back(
     return count
 
 
-@routine
+@borrowing
 def _read(ledger: Ints, tensor: int, next_read: Ints, out: Ints, count: int) -> int:
     read = ledger[tensor, _READS]
     while read:
@@ -152,14 +152,14 @@ def _read(ledger: Ints, tensor: int, next_read: Ints, out: Ints, count: int) -> 
     return count
 
 
-@routine
+@borrowing
 def _emit(out: Ints, count: int, kind: int, item: int, a: int, b: int, c: int) -> int:
     out[count, p.KIND], out[count, p.ITEM] = kind, item
     out[count, p.AT_A], out[count, p.AT_B], out[count, p.AT_C] = a, b, c
     return count + 1
 
 
-@routine
+@borrowing
 def _allocate(free: Ints, size: int) -> int:
     """The tightest free block that fits, or else room at the top."""
     blocks, top = free[_FREE_BLOCKS]
@@ -181,7 +181,7 @@ def _allocate(free: Ints, size: int) -> int:
     return start
 
 
-@routine
+@borrowing
 def _release(free: Ints, start: int, size: int) -> None:
     smallest = 0
     for block in range(free[_FREE_BLOCKS, 0] - 1, -1, -1):
@@ -196,7 +196,7 @@ def _release(free: Ints, start: int, size: int) -> None:
     free[_FREE_BLOCKS, 0] += 1
 
 
-@routine
+@borrowing
 def _forget(free: Ints, block: int) -> None:
     free[_FREE_BLOCKS, 0] -= 1
     last = free[_FREE_BLOCKS, 0]

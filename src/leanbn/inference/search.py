@@ -5,6 +5,7 @@ The effort is counted and not timed, so a question always gets the same tree.
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -15,7 +16,7 @@ import numpy as np
 from leanbn.arrays import Floats, Ints
 from leanbn.inference import program as p
 from leanbn.inference.annealing import anneal
-from leanbn.inference.factor_graph import FactorGraph, Form
+from leanbn.inference.factor_graph import EXPANDED_CELLS, FactorGraph, Form
 from leanbn.inference.ordering import TOO_WIDE, UNUSED, greedy_ranks
 from leanbn.inference.pruning import relevant_factors
 from leanbn.inference.question import Question, sizes_and_roles
@@ -30,6 +31,7 @@ FIRST_RECIPE = np.array([*RECIPES[0], 0, 0], dtype=np.float64)
 NOISE, HEAT = 0.5, 0.15
 # Shares of the running time, and bounds in nanoseconds
 ORDERING_SHARE, ANNEALING_SHARE, LONGEST_SEARCH = 0.4, 0.8, 2e8
+HOPELESS = 1e15  # after every recipe: no search would bring such a tree within reach
 ATTEMPT_TIME, FACTOR_TIME, MOVE_TIME, FEWEST_MOVES = 15_000, 700, 80, 500
 STEPS_PER_FACTOR = 150  # of the planning kernels together, if they run uncompiled
 
@@ -77,10 +79,16 @@ class Searcher:
         )
         best = _attempt(first, first.graph.variables, FIRST_RECIPE)
         attempt_time = spent = ATTEMPT_TIME + FACTOR_TIME * len(first.chosen)
-        leaders, other_forms = [best], self._other_forms(question)
+        leaders, other_forms = [best], list[Form]()
         for turn in itertools.count(1):
-            if spent >= ORDERING_SHARE * min(best.nanoseconds * question.runs, LONGEST_SEARCH):
+            is_dear = best.nanoseconds * question.runs > 10 * attempt_time
+            if spent >= ORDERING_SHARE * _budget(best, question.runs) and not (
+                is_dear and turn == 1
+            ):
                 break
+            if turn > len(RECIPES) and best.nanoseconds > HOPELESS:
+                break
+            other_forms = other_forms if turn != 2 else self._other_forms(question, best)
             if turn > 1 and other_forms:
                 setting = self._setting(other_forms.pop(0), question, states)
                 rivals = [_attempt(setting, setting.graph.variables, FIRST_RECIPE)]
@@ -97,8 +105,15 @@ class Searcher:
         has_caps = any(not graph.observable_chains.keys().isdisjoint(states) for graph in graphs)
         return _annealed(best, question.runs), has_caps
 
-    def _other_forms(self, question: Question) -> list[Form]:
-        return ["tables", "steps"] if self.compact_nodes and question.goal != p.COUNTS else []
+    def _other_forms(self, question: Question, best: Candidate) -> list[Form]:
+        """Making the tables is worth it only where the best plan so far costs more."""
+        if not self.compact_nodes or question.goal == p.COUNTS:
+            return []
+        return ["tables", "steps"] if best.nanoseconds > self._expanded_cells else ["steps"]
+
+    @cached_property
+    def _expanded_cells(self) -> int:
+        return min(sum(self.net.nodes[v].model.cells for v in self.compact_nodes), EXPANDED_CELLS)
 
     def _rewired(self, setting: Setting, recipe: Floats) -> Iterator[Candidate]:
         graph, sizes, roles, chosen = setting
@@ -124,6 +139,10 @@ class Searcher:
             question.needs_probability,
         )
         return Setting(graph, sizes, roles, chosen)
+
+
+def _budget(best: Candidate, runs: float) -> float:
+    return min(best.nanoseconds * runs, LONGEST_SEARCH * min(runs, 1))
 
 
 def _recipe(turn: int) -> Floats:
@@ -153,10 +172,10 @@ def _follow(setting: Setting, variables: Ints, ranks: Ints, count: int) -> Candi
 
 
 def _annealed(best: Candidate, runs: float) -> Candidate:
-    moves = int(ANNEALING_SHARE * min(best.nanoseconds * runs, LONGEST_SEARCH) / MOVE_TIME)
+    moves = int(ANNEALING_SHARE * _budget(best, runs) / MOVE_TIME)
     if best.tree is None or moves < max(FEWEST_MOVES, 2 * len(best.tree.nodes)):
         return best
-    tree = Tree(*(array.copy() for array in best.tree))
+    tree = copy.deepcopy(best.tree)
     heat = HEAT * min(1.0, moves / (50 * len(tree.nodes)))
     time = anneal.sized(50 * moves)(*tree, best.setting.sizes, moves, heat, 0)
     return best._replace(nanoseconds=time, tree=tree) if time < best.nanoseconds else best

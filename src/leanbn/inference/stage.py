@@ -57,7 +57,7 @@ class Stage:
             self.bytes = BYTES_PER_CELL * float(tree.measures[:, CELLS].max())
             self.cells = float(tree.measures[:, PRODUCTS].sum())
             return
-        self.is_possible, self._steps = True, 40 * len(tree.nodes)
+        self.is_possible, self._steps, self._runs = True, 40 * len(tree.nodes), 0.0
         self._order, self._shapes, offsets = lay_out.sized(self._steps)(*tree, self.sizes)
         self._transfers, self._loads, self._offsets, self.given = list_transfers.sized(self._steps)(
             *tree,
@@ -132,6 +132,11 @@ class Stage:
         )
         finished = targets if self.goal == p.MARGINALS else targets[:0]
         return p.Program(self._instructions, self._shapes, self._transfers, offsets, finished)
+
+    def steps_ahead(self) -> float:
+        """Count a run, and guess the work to come: what has run before will likely run again."""
+        self._runs += 1
+        return (4 * self.cells + self._steps) * self._runs**4
 
     def _schedule(self, region: float) -> tuple[Ints, int]:
         nodes, _, measures = self.tree

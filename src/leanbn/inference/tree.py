@@ -6,12 +6,13 @@ two children, with the variables that nothing else needs summed (or maximised) o
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leanbn.arrays import Floats, Ints
-from leanbn.compiled import inline, kernel, routine
+from leanbn.compiled import borrowing, inline, kernel
 from leanbn.inference.factor_graph import FIRST_ENTRY, LAST_ENTRY
 from leanbn.inference.ordering import MAX_WIDTH, UNUSED
 from leanbn.inference.pruning import KEPT, MAXIMISED
@@ -22,6 +23,8 @@ NO_CHILD = ONES = -1
 # Columns of Tree.measures: its own cells, its contraction's multiply-adds, and their time.
 CELLS, PRODUCTS, NANOSECONDS = range(3)
 
+Scopes: TypeAlias = NDArray[np.int32]  # a row of variables for each tensor
+
 _PARTNERS_TRIED = 12
 _SORTED_DEPTH = 64
 
@@ -30,7 +33,7 @@ class Tree(NamedTuple):
     """The last tensor is the root."""
 
     nodes: Ints
-    scopes: Ints
+    scopes: Scopes
     measures: Floats
 
 
@@ -44,7 +47,7 @@ def contraction_time(first: float, second: float, result: float, products: float
 @kernel
 def build_tree(
     factors: Ints, variables: Ints, chosen: Ints, sizes: Ints, roles: Ints, ranks: Ints, count: int
-) -> tuple[Ints, Ints, Floats, float]:
+) -> tuple[Ints, Scopes, Floats, float]:
     """Bucket elimination, two tensors at a time. Returns a Tree's arrays and its time."""
     capacity = 2 * (len(chosen) + count + 1)
     nodes = np.empty((capacity, 4), np.int64)
@@ -125,7 +128,7 @@ def build_tree(
     return nodes[:made], scopes[:made], measures[:made], time
 
 
-@routine
+@borrowing
 def _start_leaf(nodes: Ints, measures: Floats, tensor: int, factor: int) -> None:
     nodes[tensor, LEFT], nodes[tensor, RIGHT] = NO_CHILD, factor
     nodes[tensor, WIDTH] = nodes[tensor, IS_MAX] = 0
@@ -133,18 +136,18 @@ def _start_leaf(nodes: Ints, measures: Floats, tensor: int, factor: int) -> None
     measures[tensor, PRODUCTS] = measures[tensor, NANOSECONDS] = 0.0
 
 
-@routine
+@borrowing
 def _extend(
-    nodes: Ints, scopes: Ints, measures: Floats, tensor: int, variable: int, sizes: Ints
+    nodes: Ints, scopes: Scopes, measures: Floats, tensor: int, variable: int, sizes: Ints
 ) -> None:
     scopes[tensor, nodes[tensor, WIDTH]] = variable
     nodes[tensor, WIDTH] += 1
     measures[tensor, CELLS] *= sizes[variable]
 
 
-@routine
+@borrowing
 def _file(
-    nodes: Ints, scopes: Ints, ranks: Ints, last: int, heads: Ints, following: Ints, tensor: int
+    nodes: Ints, scopes: Scopes, ranks: Ints, last: int, heads: Ints, following: Ints, tensor: int
 ) -> None:
     """Put a tensor in the bucket of its first variable to go."""
     rank = last
@@ -154,7 +157,7 @@ def _file(
     heads[rank] = tensor
 
 
-@routine
+@borrowing
 def _push(stack: Ints, height: int, tensor: int, measures: Floats) -> int:
     """Keep the smallest tensors on top, as far as a bounded search allows."""
     place, floor = height, max(0, height - _SORTED_DEPTH)
@@ -165,12 +168,12 @@ def _push(stack: Ints, height: int, tensor: int, measures: Floats) -> int:
     return height + 1
 
 
-@routine
+@borrowing
 def _take_partner(
     stack: Ints,
     height: int,
     nodes: Ints,
-    scopes: Ints,
+    scopes: Scopes,
     measures: Floats,
     sizes: Ints,
     marks: Ints,

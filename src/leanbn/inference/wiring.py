@@ -69,9 +69,9 @@ def _post_order(ranks: Ints, successors: Ints, count: int) -> Ints:
         variable = by_rank[rank]
         parent = successors[variable]
         # From here on, a variable's span holds the end of the turns left for its children.
-        end = count if parent < 0 else span[parent]
+        end = count if parent < 0 else int(span[parent])
         if parent < 0:
-            count -= span[variable]
+            count -= int(span[variable])
         else:
             span[parent] -= span[variable]
         turn[variable] = span[variable] = end - 1

@@ -146,19 +146,19 @@ class NAT(LocalModel):
         return (self.shape[-1] - 1) * active_states
 
     def rows_at(self, parent_states: Sequence[Ints]) -> Floats:
-        node = len(parent_states)
+        # Levels come first and the last parent is folded first, so that NumPy's loops are long.
+        node, axes = len(parent_states), max(map(np.ndim, parent_states), default=0)
         beliefs: dict[int, Floats] = {}
         for step in self._gates():
-            levels = step.start
-            for variable, draws in zip(step.inputs, step.draws, strict=True):
-                drawn = (
-                    draws[parent_states[variable]]
-                    if variable < node
-                    else beliefs.pop(variable) @ draws
-                )
+            levels = step.start.reshape(-1, *[1] * axes)
+            for variable, draws in sorted(zip(step.inputs, step.draws, strict=True), reverse=True):
+                if variable > node:
+                    drawn = np.tensordot(draws.T, beliefs.pop(variable), 1)
+                else:
+                    drawn = draws.T[:, np.array(parent_states[variable], copy=None, ndmin=axes)]
                 levels = highest_of(levels, drawn)
             beliefs[step.output] = levels
-        return beliefs[node] @ np.eye(self.shape[-1])[step.outcome]
+        return np.tensordot(beliefs[node], np.eye(self.shape[-1])[step.outcome], (0, 0))
 
     def factorise(self) -> Factorisation:
         gates = self._gates()

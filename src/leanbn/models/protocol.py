@@ -125,6 +125,11 @@ class LocalModel(ABC):
     def __hash__(self) -> int:
         return hash((self.family, self.shape))
 
+    def _repr_html_(self) -> str:
+        from leanbn.display.notebook import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         return (
             f"<{type(self).__name__}: {len(self.shape) - 1:,} parents, {self.shape[-1]} states, "

@@ -1,0 +1,268 @@
+"""Exact inference against pyAgrum, and against pgmpy on the networks where it finishes.
+
+Each call gets fresh evidence, drawn from the network, and every result is read into an array. The
+time is the mean over the calls, after one call to warm up. The peer is the fastest of pyAgrum's
+LazyPropagation and ShaferShenoyInference, each built once and given its evidence by setEvidence or
+updateEvidence. A peer runs in a child process with a limit on time and memory.
+
+    python -m benchmarks.inference [--threads N] [--job JOB]... [NETWORK...]
+"""
+
+import argparse
+import itertools
+import multiprocessing
+import resource
+import time
+
+import numpy as np
+
+import leanbn
+from benchmarks.harness import (
+    Result,
+    duration,
+    load_in_pyagrum,
+    network_names,
+    network_path,
+    print_results,
+)
+from leanbn.parallel import thread_count
+
+CASES, SECONDS = 200, 0.4
+PEER_SECONDS, PEER_BYTES = 40, 12 * 2**30
+PGMPY_FINISHES_UP_TO = 0  # parameters
+
+
+def load(name):
+    return leanbn.load(network_path(name))
+
+
+def draw_cases(net, choose, count=CASES):
+    rng = np.random.default_rng(0)
+    worlds = leanbn.sample(net, count, seed=0).astype(str).to_dict("records")
+    return [{str(name): world[name] for name in choose(rng)} for world in worlds]
+
+
+def leaves_of(net):
+    return [name for name in net if not net.children(name)]
+
+
+def mean_time(answer, cases):
+    """Seconds for each case, and the answers to the first few. The first case only warms up."""
+    answers, start = [answer(cases[0])], time.perf_counter()
+    for case in cases[1:]:
+        answers.append(answer(case))
+        if (seconds := time.perf_counter() - start) > SECONDS:
+            break
+    return seconds / (len(answers) - 1), [np.concatenate(each) for each in answers[:5]]
+
+
+def ours(net, cases, targets, threads):
+    engine = leanbn.Engine(net, threads=threads)
+
+    def answer(evidence):
+        posterior = engine.marginals(evidence, targets)
+        return [np.asarray(posterior[name]) for name in targets or net.variables]
+
+    return mean_time(answer, cases)
+
+
+def pyagrum_answerer(engine_name, update, bn, targets, threads):
+    import pyagrum
+
+    engine = getattr(pyagrum, engine_name)(bn)
+    engine.setNumberOfThreads(threads)
+    if len(targets) < bn.size():
+        engine.setTargets(set(targets))
+
+    def answer(evidence):
+        (engine.updateEvidence if update else engine.setEvidence)(evidence)
+        engine.makeInference()
+        return [engine.posterior(name).toarray() for name in targets]
+
+    return answer
+
+
+def in_child(function):
+    """The function's result, or None if it fails or runs out of time or memory."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def run():
+        resource.setrlimit(resource.RLIMIT_AS, (PEER_BYTES, PEER_BYTES))
+        try:
+            sender.send(function())
+        except Exception:  # pyAgrum's errors share no narrower base
+            sender.send(None)
+
+    child = context.Process(target=run)
+    child.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(PEER_SECONDS) else None
+    except EOFError:
+        return None
+    finally:
+        child.kill()
+        child.join()
+
+
+def best_pyagrum(name, cases, targets, threads):
+    """(seconds, answers, engine) for the fastest way that finishes."""
+    bn, runs = load_in_pyagrum(name), []
+    same_variables = all(case.keys() == cases[0].keys() for case in cases)
+    for update, engine in itertools.product(
+        (True, False) if same_variables else (False,), ("LazyPropagation", "ShaferShenoyInference")
+    ):
+        if not update and same_variables and (not runs or min(runs)[0] > 0.1):
+            break  # starting afresh can win only where setting evidence is much of the time
+        run = in_child(
+            lambda e=engine, u=update: mean_time(
+                pyagrum_answerer(e, u, bn, targets, threads), cases
+            )
+        )
+        runs += [(run[0], engine, run[1])] if run else []
+    return min(runs, default=None)
+
+
+def pgmpy_note(name, net, cases):
+    if net.parameter_count > PGMPY_FINISHES_UP_TO:
+        return ""
+
+    def run():
+        from pgmpy.inference import VariableElimination
+
+        engine = VariableElimination(leanbn.to_pgmpy(net))
+        return mean_time(
+            lambda case: [
+                engine.query([v], case, show_progress=False).values for v in net if v not in case
+            ],
+            cases,
+        )
+
+    result = in_child(run)
+    return f"; pgmpy {duration(result[0])}" if result else ""
+
+
+def compare(job, name, net, cases, targets, threads, note=""):
+    seconds, answers = ours(net, cases, targets, threads)
+    peer = best_pyagrum(name, cases, targets or net.variables, threads)
+    if peer is None:
+        return Result(job, name, seconds, note="pyAgrum ran out of time or memory")
+    gap = max(np.abs(a - b).max() for a, b in zip(answers, peer[2], strict=False))
+    return Result(job, name, seconds, peer[1], peer[0], f"answers within {gap:.0e}{note}")
+
+
+def half_the_leaves(net):
+    leaves = leaves_of(net)
+    observed = np.random.default_rng(0).permutation(leaves)[: max(1, len(leaves) // 2)]
+    return draw_cases(net, lambda _: observed)
+
+
+def same_pattern(names, threads):
+    for name in names:
+        cases = half_the_leaves(net := load(name))
+        note = pgmpy_note(name, net, cases)
+        yield compare("half the leaves", name, net, cases, None, threads, note)
+
+
+def new_pattern(names, threads):
+    for name in names:
+        net = load(name)
+        size = max(3, len(leaves_of(net)) // 2)
+        cases = draw_cases(net, lambda rng, v=net.variables, k=size: rng.permutation(v)[:k])
+        yield compare("new variables each call", name, net, cases, None, threads)
+
+
+def first_answer(names, threads):
+    for name in names:
+        net, bn = load(name), load_in_pyagrum(name)
+        cases = half_the_leaves(net)
+
+        def answer(case, net=net):
+            return list(map(np.asarray, leanbn.Engine(net, threads).marginals(case).values()))
+
+        def peer(engine, bn=bn, net=net, cases=cases):
+            def answer(case):
+                return pyagrum_answerer(engine, False, bn, net.variables, threads)(case)
+
+            return in_child(lambda: (mean_time(answer, cases)[0], engine))
+
+        runs = filter(None, map(peer, ("LazyPropagation", "ShaferShenoyInference")))
+        seconds, engine = min(runs, default=(None, ""))
+        yield Result("first answer", name, mean_time(answer, cases)[0], engine, seconds)
+
+
+def diagnosis(names, threads):
+    for name in (name for name in names if name in ("cpcs360b", "cpcs422b")):
+        net = load(name)
+        roots, leaves = [v for v in net if not net.parents(v)], leaves_of(net)
+        cases = draw_cases(net, lambda rng, v=leaves: rng.permutation(v)[: rng.integers(10, 31)])
+        small = leanbn.compress(net).network
+        yield compare("diagnosis, compressed", name, small, cases, roots, threads)
+
+
+def batch(names, threads):
+    for name in (name for name in names if name in ("alarm", "hepar2", "win95pts")):
+        net = load(name)
+        target = max(net, key=lambda v, net=net: len(net.children(v)))
+        frame = leanbn.sample(net, 10_000, seed=0).drop(columns=target)
+        frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.2)
+        cases = [row.dropna().to_dict() for _, row in frame.head(CASES * 5).iterrows()]
+        seconds, (found, *_) = mean_time(
+            lambda _, n=net, f=frame, t=target: [
+                leanbn.Engine(n, threads).predict_proba(f, [t]).to_numpy()
+            ],
+            range(20),
+        )
+        each, engine, answers = best_pyagrum(name, cases, [target], threads)
+        note = f"answers within {np.abs(found[:5] - answers).max():.0e}; peer's loop scaled up"
+        yield Result("10,000 cases", name, seconds, engine, each * len(frame), note)
+
+
+def likeliest(names, threads):
+    for name in names:
+        net, bn = load(name), load_in_pyagrum(name)
+        cases, engine = half_the_leaves(net), leanbn.Engine(net, threads)
+
+        def peer(bn=bn, cases=cases):
+            import pyagrum
+
+            lazy = pyagrum.LazyPropagation(bn)
+            lazy.setNumberOfThreads(threads)
+
+            def answer(case):
+                lazy.setEvidence(case)
+                return [[bn.log2JointProbability(lazy.mpe()) * np.log(2)]]
+
+            return mean_time(answer, cases)
+
+        seconds, found = mean_time(lambda case, e=engine: [[e.mpe(case).log_probability]], cases)
+        if run := in_child(peer):
+            gap = max(b[0] - a[0] for a, b in zip(found, run[1], strict=False))
+            note = f"peer's log probability is higher by at most {max(gap, 0):.0e}"
+            yield Result("likeliest explanation", name, seconds, "LazyPropagation", run[0], note)
+
+
+JOBS = {
+    "same": same_pattern,
+    "new": new_pattern,
+    "first": first_answer,
+    "diagnosis": diagnosis,
+    "batch": batch,
+    "likeliest": likeliest,
+}
+
+
+def results(jobs=JOBS, names=None, threads=None):
+    names = names or [name for name in network_names() if len(load(name)) >= 20]
+    for job in jobs:
+        yield from JOBS[job](names, thread_count(threads))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", nargs="*")
+    parser.add_argument("--job", action="append", choices=JOBS)
+    parser.add_argument("--threads", type=int)
+    arguments = parser.parse_args()
+    print_results(results(arguments.job or JOBS, arguments.networks, arguments.threads))
