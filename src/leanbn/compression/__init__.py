@@ -1,0 +1,1 @@
+"""Compress a whole network: choose models, audit the answers, and report."""

@@ -1,0 +1,76 @@
+"""Compare each node's model before and after, for the report."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from leanbn.arrays import Floats
+from leanbn.compression import rules
+from leanbn.compression.report import TableReport, describe
+from leanbn.fitting.measures import euclidean_distance, kl_distance, worst_row
+from leanbn.models.table import Table
+from leanbn.network import Network
+
+LISTED_CELLS = 100
+
+
+def table_reports(
+    before: Network, after: Network, reasons: Mapping[int, str]
+) -> tuple[tuple[TableReport, ...], float]:
+    """Each node's report, and the sum of the nodes' spans of log ratios."""
+    owners = _owners(before), _owners(after)
+    measured: dict[int, tuple[dict[str, Any], float, Floats]] = {}
+    reports, total_span = [], 0.0
+    for number, (old, new) in enumerate(zip(before.nodes, after.nodes, strict=True)):
+        first = owners[1][number]
+        is_replaced = isinstance(old.model, Table) and not isinstance(new.model, Table)
+        figures: dict[str, Any] = {}
+        if is_replaced:
+            if first not in measured:
+                measured[first] = _measures(old.model.to_table(), new.model.to_table())
+            figures, span, zeros = measured[first]
+            figures = figures | {"rounded_cells": _cell_names(before, old.name, zeros)}
+            total_span += span
+        elif not isinstance(old.model, Table):
+            figures = {"reason": "it is already compact"}
+        else:
+            figures = {"reason": reasons[number]}
+        reports.append(
+            TableReport(
+                old.name,
+                new.model.family,
+                describe(new.model),
+                old.model.parameter_count if owners[0][number] == number else 1,
+                new.model.parameter_count if first == number else 1,
+                changed=is_replaced or first != owners[0][number],
+                shared_with=None if first == number else after.variables[first],
+                **figures,
+            )
+        )
+    return tuple(reports), total_span
+
+
+def _owners(net: Network) -> list[int]:
+    """For each node, the first one that has the same model."""
+    firsts: dict[int, int] = {}
+    return [firsts.setdefault(id(node.model), number) for number, node in enumerate(net.nodes)]
+
+
+def _measures(table: Floats, other: Floats) -> tuple[dict[str, Any], float, Any]:
+    old, new = (each.reshape(-1, table.shape[-1]) for each in (table, other))
+    zeros = np.argwhere(rules.rounded_zeros(old, new))
+    figures = {
+        "ed": euclidean_distance(old, new),
+        "kl": kl_distance(old, new),
+        "worst_row": worst_row(old, new),
+        "rounded_zeros": len(zeros),
+    }
+    return figures, rules.ratio_span(old, new), zeros[:LISTED_CELLS]
+
+
+def _cell_names(net: Network, variable: str, cells: Any) -> tuple[str, ...]:
+    signature = net.signature(variable)
+    return tuple(f"{signature.row_name(row)} -> {signature.states[-1][k]}" for row, k in cells)

@@ -1,0 +1,165 @@
+"""Find the smallest choice of models whose answers pass an audit.
+
+Each rung comes with a guess at its harm. A round picks the fewest parameters within a budget of
+harm and measures them. The worst cases' errors then correct two things: the budget, by how far
+they are from the tolerance, and each table's weight, by its share of the blame. So a whole network
+is tuned by few numbers, which carry over to cases that were never seen. Fresh cases have the last
+word.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from leanbn.arrays import Codes, Floats, Ints
+from leanbn.compression.audit import Audit, compared
+from leanbn.compression.blame import blame
+from leanbn.compression.cases import draw_cases, evidence_of
+from leanbn.compression.choice import cheapest, total
+from leanbn.compression.menu import Menu
+from leanbn.errors import TooLarge
+from leanbn.inference.engine import Engine
+
+# The promise allows 1 case in 100 to fail. Tuning aims well below, and fresh cases must show both
+# this rate and, with this confidence, one under the promise's.
+PROMISED, AIM, ACCEPTED, CONFIDENCE = 0.01, 0.002, 0.004, 0.95
+FEWEST_CASES, MOST_CASES, MOST_HELD_CELLS = 500, 10_000, 2**23
+# Effort is set from the planner's estimates in nanoseconds, not from a clock, so results repeat.
+ROUND_TIME, SLOWEST_CASE = 3e8, 2e8
+PLANNING_TIME, PLANNING_TIME_PER_NODE, SHARED_TIME_PER_CELL = 2e5, 2e3, 2.0
+FEWEST_ROUNDS, MOST_ROUNDS, MOST_RETRIES = 5, 10, 6
+FIRST_BUDGET = 2.0  # of harm, over the squared tolerance
+BLAMED_CASES, PRIOR_CASES = 60, 1.0
+WORTHWHILE = 0.005  # the share of parameters that another round must stand to save
+
+
+class Cases(NamedTuple):
+    codes: Codes
+    answers: Floats  # the original network's
+
+
+def case_time(engine: Engine, rng: np.random.Generator) -> float:
+    """The planned nanoseconds of one audited case; infinite if one may not fit in memory."""
+    net = engine.net
+    plans = [engine.plan(evidence_of(net, case)) for case in draw_cases(net, 5, rng)]
+    if not all(plan.fits(engine.memory_limit) for plan in plans):
+        return math.inf
+    planning = PLANNING_TIME + PLANNING_TIME_PER_NODE * len(net)
+    own = planning + sum(plan.nanoseconds for plan in plans) / len(plans)
+    return min(own, SHARED_TIME_PER_CELL * max(plan.cells for plan in plans) + 500 * len(net))
+
+
+def case_count(engine: Engine, time: float) -> int:
+    affordable = min(ROUND_TIME / time, MOST_HELD_CELLS / sum(engine.net.sizes))
+    return int(min(max(affordable, FEWEST_CASES), MOST_CASES))
+
+
+def allowed_failures(count: int) -> int:
+    """The most failures among fresh cases that still show the promise to hold."""
+    chance = below = (1 - PROMISED) ** count
+    for failures in range(int(ACCEPTED * count) + 1):
+        if below > 1 - CONFIDENCE:
+            return failures - 1
+        chance *= (count - failures) / (failures + 1) * PROMISED / (1 - PROMISED)
+        below += chance
+    return int(ACCEPTED * count)
+
+
+class Backoff:
+    def __init__(
+        self,
+        menu: Menu,
+        engine: Engine,
+        tolerance: float,
+        count: int,
+        rng: np.random.Generator,
+        advance: Callable[[int], object],
+    ) -> None:
+        self.menu, self.engine, self.tolerance = menu, engine, tolerance
+        self.count, self.rng, self.advance = count, rng, advance
+        self.weights = np.ones((len(menu.ladders), 1))
+        self.budget = FIRST_BUDGET * tolerance**2
+
+    def run(self) -> tuple[Ints, Audit] | None:
+        """The chosen rungs and their audit on fresh cases, or None if no lossy choice passes."""
+        picks = self._tuned(self._draw())
+        for _ in range(MOST_RETRIES):
+            if not picks.any():
+                break
+            fresh = self._draw()
+            answers, audit = self._measure(picks, fresh)
+            if np.count_nonzero(audit.errors > self.tolerance) <= allowed_failures(self.count):
+                return picks, audit
+            self._learn(picks, fresh, answers, audit.errors)
+            self.budget = min(self.budget, 0.7 * total(self._risks, picks))
+            picks = self._pick()
+        return None
+
+    @property
+    def _risks(self) -> Floats:
+        return self.weights * self.menu.harms
+
+    def _pick(self) -> Ints:
+        return cheapest(self.menu.sizes, self._risks, self.budget)
+
+    def _tuned(self, cases: Cases) -> Ints:
+        """The smallest choice that passed on these cases, or else the next one to try."""
+        sizes, best, tried = self.menu.sizes, None, set()
+        for _ in range(MOST_ROUNDS if self.count > FEWEST_CASES else FEWEST_ROUNDS):
+            picks = self._pick()
+            if best is not None and total(sizes, picks) > (1 - WORTHWHILE) * total(sizes, best):
+                break
+            if not picks.any() or picks.tobytes() in tried:
+                break
+            tried.add(picks.tobytes())
+            answers, audit = self._measure(picks, cases)
+            if self._strain(audit.errors) <= 1:
+                best = picks
+            self._learn(picks, cases, answers, audit.errors)
+        return self._pick() if best is None else best
+
+    def _draw(self) -> Cases:
+        codes = draw_cases(self.menu.net, self.count, self.rng)
+        return Cases(codes, self.engine.case_marginals(codes)[0])
+
+    def _measure(self, picks: Ints, cases: Cases) -> tuple[Floats, Audit]:
+        engine = Engine(self.menu.network(picks), self.engine.threads, self.engine.memory_limit)
+        answers = engine.case_marginals(cases.codes)[0]
+        self.advance(1)
+        return answers, compared(self.menu.net, *cases, answers, self.tolerance)
+
+    def _strain(self, errors: Floats) -> float:
+        """The error that only the aimed-for share of cases exceeds, over the tolerance."""
+        return float(np.sort(errors)[-max(int(AIM * len(errors)), 1)]) / self.tolerance
+
+    def _learn(self, picks: Ints, cases: Cases, answers: Floats, errors: Floats) -> None:
+        """Correct the tables' weights and the budget, from one measured choice."""
+        risks = self._risks[np.arange(len(picks)), picks]
+        worst = np.argsort(-errors, kind="stable")[: min(BLAMED_CASES, len(errors) // 25)]
+        worst = worst[(errors[worst] > errors[worst[0]] / 1e3) & (errors[worst] > 1e-9)]
+        worst = worst[errors[worst] < 1]
+        if len(worst) and risks.sum() > 0:
+            with contextlib.suppress(TooLarge):  # then only the budget is corrected
+                shares = self._blame(picks, Cases(*(part[worst] for part in cases)), answers[worst])
+                expected = shares.sum() * risks / risks.sum()
+                self.weights[:, 0] *= (shares + PRIOR_CASES) / (expected + PRIOR_CASES)
+        # Errors grow as the root of harm. Aim a little low, so that the next round may pass.
+        factor = 0.9 / max(self._strain(errors), 1e-9) ** 2
+        spent = total(self._risks, picks)
+        if factor < 1:
+            self.budget = spent * max(factor, 0.02)
+        else:
+            self.budget = max(spent * min(factor, 10), self.budget * min(factor, 4))
+
+    def _blame(self, picks: Ints, cases: Cases, answers: Floats) -> Floats:
+        groups, models = self.menu.groups, self.menu.models(picks)
+        changed = {int(group): models[group].to_table() for group in np.flatnonzero(picks)}
+        tables = {node: table for group, table in changed.items() for node in groups[group]}
+        by_node = blame(self.engine, tables, *cases, answers)
+        shares = np.maximum([sum(by_node.get(node, 0.0) for node in group) for group in groups], 0)
+        return np.asarray(shares * len(answers) / max(shares.sum(), len(answers)))

@@ -1,0 +1,119 @@
+"""Try the model families on one table. This is the work that an executor shares out."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from leanbn.compression import rules
+from leanbn.compression.formulas import offer_formulas
+from leanbn.compression.ladder import Job, Ladder, Rung
+from leanbn.fitting.diagram import order_by_influence
+from leanbn.fitting.fit import fit_model
+from leanbn.fitting.merging import merged_rows
+from leanbn.fitting.nat_search import fit_nat, fit_noisy_max
+from leanbn.fitting.target import Target
+from leanbn.models import lossless
+from leanbn.models.diagram import Diagram
+from leanbn.models.nat import NAT
+from leanbn.models.nat_tree import LEAK, dual
+from leanbn.models.protocol import LocalModel
+
+NEAR_NAT = 0.03  # the mean error of a row, after a glance, under which a full search is made
+
+
+def candidates(job: Job) -> list[Rung]:
+    """The rungs of a table's ladder."""
+    ladder = Ladder(job)
+    if job.table.parameter_count < 2 or (len(job.table.shape) == 1 and job.method != "auto"):
+        return ladder.rungs()
+    if job.method == "auto":
+        _offer_all(ladder)
+    elif job.method == "diagram":
+        _offer_merged(ladder, _offer_lossless(ladder))
+    elif job.method in ("logistic", "chain"):
+        offer_formulas(ladder, (job.method,))
+    elif job.method in ("nat", "noisy-max"):
+        fit = fit_nat if job.method == "nat" else fit_noisy_max
+        ladder.offer(fit(ladder.target, seed=job.seed, keep_zeros=True))
+    else:
+        ladder.offer(fit_model(ladder.target, job.method, seed=job.seed))
+    return ladder.rungs()
+
+
+def forced(job: Job) -> LocalModel:
+    """The method's model whatever its error, if it is smaller than the table."""
+    if len(job.table.shape) < 2:
+        return job.table
+    model = fit_model(Target.from_table(job.table.to_table()), job.method, seed=job.seed)
+    return model if model.parameter_count < job.table.parameter_count else job.table
+
+
+def _offer_all(ladder: Ladder) -> None:
+    job, shape = ladder.job, ladder.target.shape
+    nat_size = (shape[-1] - 1) * (1 + sum(size - 1 for size in shape[:-1]))
+    # A diagram needs about a number for each distinct row, which spares building a hopeless one.
+    is_varied = len(np.unique(ladder.rows[:, 0])) > 2 * nat_size
+    diagram = None if is_varied else _offer_lossless(ladder)
+    is_logical = bool((ladder.rows.max(axis=1) == 1).all())
+    nat = None
+    if len(shape) > 2 and nat_size <= ladder.exact.size and (job.tolerance > 0 or is_logical):
+        nat = _without_idle_leak(fit_nat(ladder.target, seed=job.seed, keep_zeros=True, effort=0))
+        is_exact = np.abs(ladder.target.rows_of(nat) - ladder.rows).max() <= rules.CLOSE_MATCH
+        if ladder.offer(nat) and is_exact and is_varied:
+            return
+    _offer_merged(ladder, diagram or _offer_lossless(ladder))
+    if job.tolerance > 0 and not is_logical:
+        if nat is not None and nat_size < ladder.best_worth():
+            if 1e-5 < rules.row_errors(ladder.rows, ladder.target.rows_of(nat)).mean() < NEAR_NAT:
+                nat = fit_nat(ladder.target, seed=job.seed, keep_zeros=True, effort=0.3)
+        offer_formulas(ladder, ("logistic", "layered", "chain"), nat)
+
+
+def _without_idle_leak(nat: NAT) -> NAT:
+    """A leak that never acts, and only reinforces, need not be stored."""
+    if nat.leak is None or nat.leak[1:].any() or nat.tree.kind != "dual":
+        return nat
+    if LEAK not in nat.tree.inputs:
+        return nat
+    tree = dual(*(each for each in nat.tree.inputs if each != LEAK))
+    return NAT.from_arrays(tree, nat.draws, nat.inactive, None, nat.effect_order)
+
+
+def _offer_lossless(ladder: Ladder) -> Diagram:
+    labels, rows = lossless.labelled_rows(ladder.job.table.to_table())
+    diagram = lossless.smallest_diagram(labels, rows)
+    may_list = ladder.job.method == "auto"
+    ladder.offer(lossless.smaller_of_listing_and(diagram, labels, rows) if may_list else diagram)
+    return diagram
+
+
+def _offer_merged(ladder: Ladder, exact: Diagram) -> None:
+    """Find the best way to merge at the usual price, then merge that way at every price."""
+    job, table = ladder.job, ladder.job.table.to_table()
+    if job.tolerance == 0 or len(exact.leaves) < 2:
+        return
+
+    def offer(order: tuple[int, ...], blend: bool, price: float) -> Rung | None:
+        tolerance = job.tolerance * rules.SAFETY
+        labels, rows = merged_rows(table, job.usage, order, tolerance, price, blend=blend)
+        model: LocalModel = (diagram := lossless.diagram_of(labels, rows, order))
+        if job.method == "auto":
+            model = lossless.smaller_of_listing_and(diagram, labels, rows)
+        return ladder.offer(model)
+
+    def worth(way: tuple[tuple[int, ...], bool]) -> tuple[float, float]:
+        usual, careless = offer(*way, ladder.usual_price), offer(*way, math.inf)
+        return (
+            ladder.worth(usual.size, usual.harm) if usual else math.inf,
+            careless.size if careless else math.inf,
+        )
+
+    orders = dict.fromkeys([exact.order, order_by_influence(table), tuple(range(table.ndim - 1))])
+    order, blend = min(itertools.product(orders, (True, False)), key=worth)
+    for price in ladder.prices:
+        rung = offer(order, blend, price)
+        if rung is None or rung.harm == 0:
+            break

@@ -1,0 +1,253 @@
+"""Replace a network's tables by small models, keeping to a tolerance."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from leanbn.arrays import Ints
+from leanbn.compression import backoff, rules
+from leanbn.compression.accounts import table_reports
+from leanbn.compression.audit import Audit, audit, checked_tolerance, seeded
+from leanbn.compression.candidates import candidates, forced
+from leanbn.compression.cases import draw_worlds, row_usage
+from leanbn.compression.choice import cheapest, total
+from leanbn.compression.ladder import Job, Rung
+from leanbn.compression.menu import Menu, equal_tables, with_shared
+from leanbn.compression.report import Basis, Compressed, Report
+from leanbn.errors import TooLarge, UsageError
+from leanbn.fitting.fit import METHODS
+from leanbn.formats import native
+from leanbn.inference.engine import Engine
+from leanbn.labels import unknown_name
+from leanbn.models.table import Table
+from leanbn.network import Network
+from leanbn.parallel import ordered_map
+from leanbn.progress import progress_bar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+R = TypeVar("R")
+
+HISTORY = "compression"  # the key of the lossy passes in a network's provenance
+COST_ALLOWANCE = 1.1
+NEGLIGIBLE_SAVING = 0.01  # of the parameters, for which a proof is not given up
+# Worlds drawn to weigh the rows: as many as fill these cells, within these limits.
+WORLD_CELLS, FEWEST_WORLDS, MOST_WORLDS = 4_000_000, 2000, 50_000
+
+
+def compress(
+    net: Network,
+    tolerance: float | None = 0.02,
+    *,
+    method: str = "auto",
+    seed: int = 0,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    memory_limit: float | None = None,
+    progress: bool = True,
+) -> Compressed:
+    """The smallest network that is found to keep this promise, with a report.
+
+    1. Every row of every table is within `tolerance` in total variation.
+    2. The possible stays possible and the impossible impossible, but for zeros that are rounding.
+    3. In at least 99 cases of 100, every posterior marginal is within `tolerance`.
+    4. The planned cost of inference rises by a tenth at most.
+
+    A tolerance of 0 is lossless. None promises nothing: it forces `method` on every table that it
+    makes smaller. Tables are fitted on `executor`, if given; the audit runs here, in `memory_limit`
+    bytes for each query. The result depends on neither `threads` nor `executor`.
+    """
+    engine = Engine(net, threads, memory_limit)
+    if method not in METHODS:
+        raise unknown_name(f"method {method!r}", method, METHODS, "methods")
+    tolerance = None if tolerance is None else checked_tolerance(tolerance)
+    earlier = _earlier_passes(net)
+    run = _Run(engine, equal_tables(net), method, seed, seeded(seed, 1), executor, progress)
+    if tolerance is None:
+        outcome = run.force()
+    else:
+        outcome = run.within(max(tolerance - sum(each["spent"] for each in earlier), 0.0))
+    tables, span = table_reports(net, outcome.network, outcome.reasons)
+    basis = "lossless" if span == 0 and outcome.basis != "proved only" else outcome.basis
+    result, bound = outcome.network, rules.proved_bound(span)
+    if span > 0:
+        worst_row = max(table.worst_row for table in tables)
+        entry = _history_entry(tolerance, method, basis, bound, worst_row, outcome.audit)
+        result = result.with_nodes(result.nodes, net.provenance | {HISTORY: [*earlier, entry]})
+    report = Report(
+        tolerance,
+        method,
+        tables,
+        net.parameter_count,
+        result.parameter_count,
+        *(sum(map(len, native.write(each))) for each in (net, result)),  # type: ignore[arg-type]
+        cost_before=_cost(engine),
+        cost_after=outcome.cost,
+        basis=basis,
+        bound=bound,
+        audit=outcome.audit if span > 0 else None,
+        earlier=earlier,
+    )
+    return Compressed(result, report, net)
+
+
+class _Outcome(NamedTuple):
+    network: Network
+    basis: Basis
+    audit: Audit | None
+    cost: float | None
+    reasons: Mapping[int, str]  # why each node would have kept its table
+
+
+@dataclass
+class _Run:
+    engine: Engine
+    groups: list[list[int]]
+    method: str
+    seed: int
+    rng: np.random.Generator
+    executor: Executor | None
+    progress: bool
+
+    def force(self) -> _Outcome:
+        net, engine = self.engine.net, self.engine
+        result = with_shared(net, self.groups, self._fit(forced, 0.0))
+        reasons = dict.fromkeys(range(len(net)), "the model would be no smaller")
+        found = None
+        if len(net) and (time := backoff.case_time(engine, self.rng)) <= backoff.SLOWEST_CASE:
+            options: Any = {"threads": engine.threads, "memory_limit": engine.memory_limit}
+            count = backoff.case_count(engine, time)
+            try:
+                found = audit(net, result, count, seed=self.seed, progress=self.progress, **options)
+            except TooLarge:
+                found = None
+        basis: Basis = "unchecked" if found is None else "audited"
+        return _Outcome(result, basis, found, _cost(Engine(result)), reasons)
+
+    def within(self, tolerance: float) -> _Outcome:
+        net, offered = self.engine.net, self._fit(candidates, tolerance)
+        allowed = COST_ALLOWANCE * (_cost(self.engine) or math.inf)
+        # Planning is a heuristic, so hidden variables can mislead it. Without them it sees tables.
+        for ladders in (offered, list(map(_as_plain_tables, offered, self._tables()))):
+            menu = Menu(net, self.groups, ladders)
+            picks, basis, found = self._choose(menu, tolerance)
+            result = menu.network(picks)
+            if ((cost := _cost(Engine(result))) or math.inf) <= allowed:
+                break
+        reasons = {
+            node: _reason(len(before), len(after), basis)
+            for group, before, after in zip(self.groups, offered, ladders, strict=True)
+            for node in group
+        }
+        return _Outcome(result, basis, found, cost, reasons)
+
+    def _choose(self, menu: Menu, tolerance: float) -> tuple[Ints, Basis, Audit | None]:
+        proved = cheapest(menu.sizes, menu.spans, rules.provable_span(tolerance))
+        size = total(menu.sizes, proved)
+        if size - menu.sizes.min(axis=1).sum() <= NEGLIGIBLE_SAVING * size:
+            return proved, "proved", None
+        time = backoff.case_time(self.engine, self.rng)
+        if time > backoff.SLOWEST_CASE:
+            return proved, "proved only", None
+        count = backoff.case_count(self.engine, time)
+        try:
+            with progress_bar("auditing", None, "rounds", show=self.progress) as advance:
+                found = backoff.Backoff(
+                    menu, self.engine, tolerance, count, self.rng, advance
+                ).run()
+        except TooLarge:
+            return proved, "proved only", None
+        if found is None or total(menu.sizes, found[0]) >= size:
+            return proved, "proved", None
+        return found[0], "audited", found[1]
+
+    def _tables(self) -> list[Table]:
+        models = (self.engine.net.nodes[group[0]].model for group in self.groups)
+        return [model for model in models if isinstance(model, Table)]
+
+    def _fit(self, function: Callable[[Job], R], tolerance: float) -> list[R]:
+        """Run a function on each distinct table, the largest first so that all end together."""
+        net, tables = self.engine.net, self._tables()
+        count = min(max(WORLD_CELLS // max(len(net), 1), FEWEST_WORLDS), MOST_WORLDS)
+        worlds = draw_worlds(net, count if tolerance else 1, self.rng)
+
+        def job(group: int) -> Job:
+            usage = np.sum([row_usage(net, node, worlds) for node in self.groups[group]], axis=0)
+            return Job(tables[group], usage, tolerance, self.method, self.seed)
+
+        order = sorted(range(len(tables)), key=lambda group: -tables[group].cells)
+        results = ordered_map(
+            function, map(job, order), threads=self.engine.threads, executor=self.executor
+        )
+        found = {}
+        with progress_bar("fitting", len(tables), "tables", show=self.progress) as advance:
+            for group, result in zip(order, results, strict=True):
+                found[group] = result
+                advance(1)
+        return [found[group] for group in range(len(tables))]
+
+
+def _as_plain_tables(ladder: list[Rung], table: Table) -> list[Rung]:
+    """The rungs that give an engine just what the table does."""
+
+    def is_plain(rung: Rung) -> bool:
+        return rung.model.family in ("table", "logistic", "layered", "patched") or (
+            rung.model.family == "diagram" and len(rung.model.factorise().steps) == 1
+        )
+
+    exact = ladder[0] if is_plain(ladder[0]) else Rung(table, table.parameter_count, 0.0, 0.0)
+    return [exact, *filter(is_plain, ladder[1:])]
+
+
+def _reason(offered: int, allowed: int, basis: Basis) -> str:
+    if offered == 1:
+        return "no smaller model is close enough"
+    if allowed == 1:
+        return "a smaller model would slow inference"
+    if basis == "audited":
+        return "a smaller model moves posteriors too far"
+    return "no smaller model is proved safe"
+
+
+def _cost(engine: Engine) -> float | None:
+    if not len(engine.net):
+        return 0.0
+    try:
+        plan = engine.plan()
+    except TooLarge:
+        return None
+    return plan.cells if plan.is_possible else None
+
+
+def _earlier_passes(net: Network) -> tuple[dict[str, Any], ...]:
+    passes = net.provenance.get(HISTORY, [])
+    try:
+        if all(0 <= each["spent"] <= 1 for each in passes):
+            return tuple(passes)
+    except (TypeError, KeyError):
+        pass
+    raise UsageError(
+        f'the network\'s record of earlier compression, provenance["{HISTORY}"], is damaged. '
+        "Compress the original network, or remove the record."
+    )
+
+
+def _history_entry(
+    tolerance: float | None,
+    method: str,
+    basis: Basis,
+    bound: float,
+    worst_row: float,
+    found: Audit | None,
+) -> dict[str, Any]:
+    """What a later pass needs to know. One without a tolerance has spent all that is not proved."""
+    spent = min(max(bound, worst_row), 1.0 if tolerance is None else tolerance)
+    entry = {"method": method, "tolerance": tolerance, "basis": basis, "spent": spent}
+    figures = {name: getattr(found, name) for name in ("mean", "p99", "maximum")} if found else {}
+    return entry | {"worst_row": worst_row} | figures

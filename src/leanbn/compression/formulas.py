@@ -1,0 +1,176 @@
+"""Offer fitted models for a table, with a mask for its zeros and exact rows where they miss."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from leanbn.arrays import Floats
+from leanbn.compression import rules
+from leanbn.compression.ladder import Ladder
+from leanbn.fitting.chain import chain_of_width, chain_size
+from leanbn.fitting.harm import row_harms
+from leanbn.fitting.layered import fit_layered, layered_size
+from leanbn.fitting.logistic import fit_logistic
+from leanbn.fitting.row_loss import RowLoss
+from leanbn.fitting.target import Target, table_states
+from leanbn.models import packing
+from leanbn.models.chain import Chain
+from leanbn.models.layered import Layered
+from leanbn.models.lossless import lossless_model
+from leanbn.models.nat import NAT
+from leanbn.models.patched import Patched, masked
+from leanbn.models.protocol import LocalModel
+
+MOST_CELLS = 50_000  # of the rows in one descent; more are sampled
+SCORES = (1, 2, 3, 5, 8, 12, 18, 26)
+HIDDEN_STATES = (2, 3, 4, 6, 8, 12)
+GLANCE, POLISH = 200, 600  # iterations
+# A wider model is tried while each more than offsets its growth by this power in harm.
+PROGRESS = 0.7
+CAREFUL = 0.1  # of the usual price, below which an audit seldom goes
+CONTENDER = 2.5  # times the best worth so far, within which a model is polished
+WEIGHT_OF_USE = 0.7  # in a row's weight; the rest is even, since every row must be close
+
+
+def offer_formulas(ladder: Ladder, families: Collection[str], nat: NAT | None = None) -> None:
+    """Fit these families, and patch them and a NAT that was already fitted."""
+    if len(ladder.target.shape) < 2 or ladder.job.tolerance == 0:
+        return
+    fitter = _Fitter(ladder)
+    if nat is not None and nat.parameter_count < ladder.exact.size:
+        fitter.offer_patched(nat, None)
+    if "logistic" in families:
+        fitter.logistic()
+    if "layered" in families:
+        fitter.grow("layered", SCORES)
+    if "chain" in families:
+        fitter.grow("chain", HIDDEN_STATES)
+
+
+class _Fitter:
+    def __init__(self, ladder: Ladder) -> None:
+        self.ladder, self.rows, self.shape = ladder, ladder.rows, ladder.target.shape
+        self.rng = np.random.default_rng(ladder.job.seed)
+        self.may_patch = ladder.job.method == "auto"
+        possible = self.rows > 0
+        self.mask: LocalModel | None = None
+        self.overhead, is_free = 0, possible.all(axis=1)
+        if not is_free.all():
+            even = possible / possible.sum(axis=1, keepdims=True)
+            mask, gapped = lossless_model(even.reshape(self.shape)), self.rows[~is_free]
+            self.overhead = len(gapped) + packing.row_numbers(gapped[packing.distinct(gapped)[0]])
+            if mask.parameter_count < self.overhead or not self.may_patch:
+                self.mask, self.overhead = mask, mask.parameter_count
+                is_free = possible.sum(axis=1) > 1
+        self.free = np.flatnonzero(is_free)
+        self.loss = RowLoss(masked=self.mask is not None)
+        usage = ladder.job.usage[self.free]
+        even_share = (1 - WEIGHT_OF_USE) / max(len(usage), 1)
+        self.weights: Floats = WEIGHT_OF_USE * usage / max(usage.sum(), 1e-300) + even_share
+
+    def logistic(self) -> None:
+        size = (self.shape[-1] - 1) * (1 + sum(states - 1 for states in self.shape[:-1]))
+        if not self._has_room(size):
+            return
+        options = {"masked": self.loss.masked, "iterations": GLANCE}
+        first = fit_logistic(self._target(self.weights), **options)
+        if self._contends(self.offer_patched(first, self.mask)[0]):
+            for reweigh in (self._towards_worst, self._past_outliers):
+                model = first
+                for _ in range(2):
+                    model = fit_logistic(self._target(reweigh(model)), start=model, **options)
+                    self.offer_patched(model, self.mask)
+
+    def grow(self, family: str, widths: tuple[int, ...]) -> None:
+        """Widen a model while that pays, then polish the best width."""
+        size_of = layered_size if family == "layered" else chain_size
+        best: tuple[float, int, LocalModel] | None = None
+        model, last_size, last_harm, stalls = None, 1, math.inf, 0
+        for width in widths:
+            if not self._has_room(size := size_of(self.shape, width)) or stalls == 2:
+                break
+            start = model if family == "layered" else None
+            model = self._fit(family, width, self.weights, start, GLANCE)
+            worth, harm = self.offer_patched(model, self.mask)
+            stalls = stalls + 1 if harm > last_harm * (last_size / size) ** PROGRESS else 0
+            last_size, last_harm = size, harm
+            if best is None or worth < best[0]:
+                best = (worth, width, model)
+        if best is not None and self._contends(best[0]):
+            _, width, model = best
+            for _ in range(3):
+                model = self._fit(family, width, self._towards_worst(model), model, POLISH)
+                if not self._contends(1.5 * self.offer_patched(model, self.mask)[0]):
+                    break
+
+    def offer_patched(self, base: LocalModel, mask: LocalModel | None) -> tuple[float, float]:
+        """Offer a model with the exact rows that it needs, and with those worth each price.
+
+        Returns its worth at a careful price, and its harm without any exact row.
+        """
+        ladder, rows = self.ladder, self._rows_of(base, mask)
+        is_broken = rules.broken_rows(self.rows, rows, ladder.job.tolerance * rules.SAFETY)
+        harms = ladder.job.usage * row_harms(self.rows, rows)
+        fixed = base.parameter_count + (mask.parameter_count if mask else 0)
+        worth, count, careful = math.inf, -1, CAREFUL * ladder.usual_price
+        for price in (math.inf, *ladder.prices) if self.may_patch else (math.inf,):
+            is_exact = is_broken | (harms > price * self.shape[-1])
+            if count == (count := int(is_exact.sum())):
+                continue
+            positions = np.flatnonzero(is_exact)
+            exact = self.rows[positions]
+            size = fixed + count + packing.row_numbers(exact[packing.distinct(exact)[0]])
+            harm = float(harms[~is_exact].sum())
+            worth = min(worth, ladder.worth(size, harm, careful))
+            if size >= ladder.exact.size or (count and not self.may_patch):
+                break
+            if ladder.is_useful(size, harm):
+                ladder.offer(Patched(base, positions, exact, mask) if count or mask else base)
+        return worth, float(harms[self.free].sum())
+
+    def _fit(
+        self, family: str, width: int, weights: Floats, start: LocalModel | None, iterations: int
+    ) -> LocalModel:
+        given = (self._target(weights), width, self.loss, self.rng)
+        if family == "layered":
+            assert start is None or isinstance(start, Layered)
+            return fit_layered(*given, start=start, iterations=iterations)
+        assert start is None or isinstance(start, Chain)
+        return chain_of_width(*given, start=start, iterations=iterations)
+
+    def _has_room(self, size: int) -> bool:
+        careful = self.ladder.best_worth(CAREFUL * self.ladder.usual_price)
+        return len(self.free) > 0 and size + self.overhead < 0.9 * careful
+
+    def _contends(self, worth: float) -> bool:
+        ladder = self.ladder
+        limit = CONTENDER * ladder.best_worth(CAREFUL * ladder.usual_price)
+        return worth < limit and (worth < ladder.exact.size or not self.may_patch)
+
+    def _target(self, weights: Floats) -> Target:
+        states = table_states(self.shape[:-1], self.free)
+        target = Target(self.shape, self.rows[self.free], weights, states)
+        return target.subset(max(MOST_CELLS // self.shape[-1], 1000), self.rng)
+
+    def _rows_of(self, base: LocalModel, mask: LocalModel | None) -> Floats:
+        rows = self.ladder.target.rows_of(base)
+        return rows if mask is None else masked(rows, self.rows)
+
+    def _errors(self, model: LocalModel) -> Floats:
+        errors = rules.row_errors(self.rows, self._rows_of(model, self.mask))[self.free]
+        return errors / self.ladder.job.tolerance
+
+    def _towards_worst(self, model: LocalModel) -> Floats:
+        """Weights that lean on the rows which are near the tolerance or past it."""
+        strain = np.clip(self._errors(model) / 0.7, 1, 3) ** 2 - 1
+        weights: Floats = self.weights + strain / len(strain)
+        return weights
+
+    def _past_outliers(self, model: LocalModel) -> Floats:
+        """Weights that give up on the worst rows, which can be exceptions."""
+        errors = self._errors(model)
+        weights: Floats = self.weights / (1 + (errors / (np.median(errors) + 1e-6)) ** 2)
+        return weights
