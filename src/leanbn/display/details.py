@@ -20,7 +20,7 @@ from leanbn.node import Node
 from leanbn.posterior import Posterior
 
 # The numbers of a model that are shown: fewer for each when a page has many models.
-MOST_CELLS, FEWEST_CELLS, CELLS_PER_PAGE = 600, 60, 25_000
+MOST_CELLS, FEWEST_CELLS, CELLS_PER_PAGE = 400, 40, 20_000
 MOST_LINES = 120
 
 
@@ -39,7 +39,7 @@ def model_html(
 ) -> Markup:
     """A model in a sentence, its parameters or first rows, and its changes from an original."""
     outline = model_views.outline(model, names.states)
-    most_rows = max(cells // (len(names.variables) - 1 + model.shape[-1]), 2)
+    most_rows = max(cells // (1 + model.shape[-1]), 2)
     return render(
         "model.html",
         names=names,

@@ -70,7 +70,7 @@ def network_svg(
     most = max((FEW_PARAMETERS, *map(max, counts)))
     figures = []
     for node, (before, after) in zip(net.nodes, counts, strict=True):
-        look, radius = look_of(node.model.family), _radius(after, most)
+        look, radius = look_of(node.model), _radius(after, most)
         figures.append(
             _mark(node.name, look, radius, _radius(before, most))
             if posterior is None

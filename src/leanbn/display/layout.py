@@ -21,7 +21,7 @@ MAX_NODES = 50_000
 # Past these, swapping neighbours and finding the shortest edges take too long for their gain.
 MOST_EDGES_TO_POLISH, MOST_EDGES_TO_SHORTEN, MOST_BENDS = 300, 1500, 10_000
 DEEPEST_PIECE = 500  # the library recurses once for each layer
-UNFOLDED_WIDTH, ROOM_PER_NODE = 1400, 2.5
+UNFOLDED_WIDTH, ROOM_PER_NODE = 1100, 2.5
 MARGIN, NODE_GAP, BEND_WIDTH = 16, 14, 2
 ROW_GAP, LAYER_GAP, FOLDED_LAYER_GAP = 14, 34, 90
 WIDTH_PER_LAYER = 80  # a deep network may spread this far, to keep its edges straight
@@ -90,7 +90,7 @@ def layered_layout(net: Network, sizes: Sequence[Size]) -> Layout:
         for row in [nodes[i::folds] for i in range(folds)] if folds > 1 else [items]:
             row_sizes = [size_of[item] for item in row]
             height = max((size.height for size in row_sizes), default=0)
-            anchors = _apart([sketch.places[item][0] * scale for item in row], row_sizes)
+            anchors = _apart([sketch.places[item][0] * scale for item in row], row_sizes, room)
             boxes |= {item: Box(x, top, height) for item, x in zip(row, anchors, strict=True)}
             top += height + ROW_GAP
         top += (FOLDED_LAYER_GAP if folds > 1 else LAYER_GAP) - ROW_GAP
@@ -110,8 +110,8 @@ def _framed(boxes: dict[int, Box], sizes: dict[int, Size], sketch: _Sketch, node
     )
 
 
-def _apart(wishes: Sequence[float], sizes: Sequence[Size]) -> list[float]:
-    """The anchors nearest to those wished, in least squares, that keep their order and a gap."""
+def _apart(wishes: Sequence[float], sizes: Sequence[Size], room: float) -> list[float]:
+    """The anchors nearest to those wished, in least squares, in order, apart and within room."""
     steps = (a.width - a.anchor + NODE_GAP + b.anchor for a, b in itertools.pairwise(sizes))
     offsets = list(itertools.accumulate(steps, initial=0.0))
     blocks: list[tuple[float, int]] = []  # neighbours that touch: their summed shift and number
@@ -121,7 +121,9 @@ def _apart(wishes: Sequence[float], sizes: Sequence[Size]) -> list[float]:
             earlier = blocks.pop()
             total, members = total + earlier[0], members + earlier[1]
         blocks.append((total, members))
-    shifts = (total / members for total, members in blocks for _ in range(members))
+    spare = room - offsets[-1]
+    low, high = min(spare / 2, 0), max(spare / 2, spare)
+    shifts = (min(max(total / n, low), high) for total, n in blocks for _ in range(n))
     return [shift + offset for shift, offset in zip(shifts, offsets, strict=False)]
 
 

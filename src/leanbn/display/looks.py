@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from leanbn.models.patched import Patched
+from leanbn.models.protocol import LocalModel
+
 
 class Look(NamedTuple):
     """One family's entry in the legend. Its mark is a regular polygon, or a circle."""
@@ -23,7 +26,7 @@ class Look(NamedTuple):
             return f"M{x - radius:.1f},{y:.1f}{arc} {across:.1f},0{arc} {-across:.1f},0z"
         step = math.tau / self.corners
         reach = radius * min(math.sqrt(step / math.sin(step)), 1.3)
-        middle = y + reach * (0.25 - self.turn) if self.corners == 3 else y
+        middle = y + reach / 4 if self.corners == 3 else y
         angles = [(corner + self.turn) * step for corner in range(self.corners)]
         points = (
             f"{x + reach * math.sin(a):.1f},{middle - reach * math.cos(a):.1f}" for a in angles
@@ -72,17 +75,10 @@ LOOKS = {
         "#c2477f",
         corners=5,
     ),
-    "patched": Look(
-        "Model with exceptions",
-        "A compact model gives most rows. The rows that it would miss, and the states that are "
-        "impossible, are stored beside it.",
-        "#8a6a14",
-        corners=3,
-        turn=0.5,
-    ),
 }
 
 
-def look_of(family: str) -> Look:
-    """A family's look. One that has none of its own gets a dark circle."""
+def look_of(model: LocalModel) -> Look:
+    """The look of a model's family or, if it has exceptions, of the family beneath them."""
+    family = model.base.family if isinstance(model, Patched) else model.family
     return LOOKS.get(family) or Look(family, "A compact model.", "#1c2530")

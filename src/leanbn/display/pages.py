@@ -11,6 +11,7 @@ from leanbn.display import wording
 from leanbn.display.destination import write_text
 from leanbn.display.details import node_details
 from leanbn.display.graph import network_svg
+from leanbn.display.looks import look_of
 from leanbn.display.rendering import asset, render
 from leanbn.display.summary import summarise, table_parameters, title_of
 from leanbn.network import Network
@@ -63,7 +64,7 @@ def write_page(
         template,
         net=net,
         title=title or title_of(net),
-        families=summarise(net).families,
+        looks=Counter(look_of(node.model) for node in net.nodes).most_common(),
         style=asset("parts.css") + asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

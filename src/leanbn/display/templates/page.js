@@ -231,6 +231,7 @@ function sortBy(heading) {
   for (const { row } of keyed) table.tBodies[0].append(row);
 }
 
+if (byId("first-order")) sortBy(byId("first-order"));
 if (records.length) {
   zoomTo(0);
   choose(Number(byId("records").dataset.chosen));

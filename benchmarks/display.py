@@ -1,0 +1,66 @@
+"""What showing a network costs: its page, its figures and `leanbn info`.
+
+A compression's page is timed beside that compression, in one process, and first, so that it pays
+for importing the template engine. No peer writes such a page. DOT and `leanbn info` (as a whole
+process) are set against pyAgrum, and SVG against pyAgrum's DOT drawn by Graphviz's `dot`, where
+that is installed.
+"""
+
+import gzip
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import leanbn
+from benchmarks.harness import Result, load_in_pyagrum, network_path, print_results, timed
+
+PYAGRUM_INFO = "import sys, pyagrum; print(pyagrum.loadBN(sys.argv[1]))"
+
+
+def results():
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("munin", "asia"):
+            yield compression_page(name, Path(folder))
+        for name in ("asia", "barley", "munin"):
+            yield from figures(name)
+            yield info(name, Path(folder))
+
+
+def compression_page(name, folder):
+    net, page = leanbn.load(network_path(name)), folder / "page.html"
+    compressing, result = timed(lambda: leanbn.compress(net, progress=False))
+    seconds, _ = timed(lambda: leanbn.save_report(result, page), most=1)
+    note = f"{seconds / compressing:.1%} of compressing; {page.stat().st_size / 1e6:.2f} MB"
+    return Result("compression page", name, seconds, note=note)
+
+
+def figures(name):
+    from leanbn.display.figures import to_dot, to_svg
+
+    net, peer = leanbn.load(network_path(name)), load_in_pyagrum(name)
+    (ours, dot), (theirs, peer_dot) = timed(lambda: to_dot(net)), timed(peer.toDot)
+    note = f"{dot.count('->')} and {peer_dot.count('->')} edges"
+    yield Result("DOT", name, ours, "pyAgrum", theirs, note)
+    drawn = Result("SVG", name, timed(lambda: to_svg(net))[0])
+    if shutil.which("dot"):
+        theirs, _ = timed(lambda: run("dot", "-Tsvg", input=peer.toDot().encode()))
+        drawn = drawn._replace(peer="pyAgrum and Graphviz", peer_seconds=theirs)
+    yield drawn
+
+
+def info(name, folder):
+    plain = folder / f"{name}.bif"
+    plain.write_bytes(gzip.decompress(network_path(name).read_bytes()))
+    ours, _ = timed(lambda: run(sys.executable, "-m", "leanbn", "info", plain), budget=2)
+    theirs, _ = timed(lambda: run(sys.executable, "-c", PYAGRUM_INFO, plain), budget=2)
+    return Result("leanbn info", name, ours, "pyAgrum script", theirs)
+
+
+def run(*command, input=None):
+    return subprocess.run(command, input=input, capture_output=True, check=True)
+
+
+if __name__ == "__main__":
+    print_results(results())
