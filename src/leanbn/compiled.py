@@ -14,6 +14,7 @@ Kernels release the GIL and must give the same results compiled and uncompiled.
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -120,8 +121,16 @@ def _callees(function: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
     return cast("dict[str, Callable[..., Any]]", found)
 
 
-def _source_files(function: Callable[..., Any]) -> set[str]:
-    return {function.__code__.co_filename}.union(*map(_source_files, _callees(function).values()))
+@functools.cache
+def _fingerprint(function: Callable[..., Any]) -> int:
+    """A checksum of all that is compiled into a function: files, constants and callees."""
+    names, scope = function.__code__.co_names, function.__globals__
+    modules = [vars(scope[n]) for n in names if isinstance(scope.get(n), types.ModuleType)]
+    values = [place.get(name) for place in (scope, *modules) for name in names]
+    constants = [value for value in values if isinstance(value, int | float | tuple)]
+    callees = [_fingerprint(callee) for callee in _callees(function).values()]
+    source = Path(function.__code__.co_filename).read_bytes()
+    return zlib.crc32(source + repr((constants, callees, _COMMON_OPTIONS)).encode())
 
 
 def _dispatcher(function: Callable[..., Any], *, entry: bool = False, counts: bool = True) -> Any:
@@ -138,9 +147,8 @@ def _dispatcher(function: Callable[..., Any], *, entry: bool = False, counts: bo
     if not entry:
         _dispatchers[function, counts] = numba.njit(no_cpython_wrapper=True, **options)(twin)
         return _dispatchers[function, counts]
-    # Numba's cache watches only the kernel's own file, so its name carries the others.
-    sources = b"".join(Path(file).read_bytes() for file in sorted(_source_files(function)))
-    twin.__qualname__ = f"{function.__name__}_{zlib.crc32(sources):08x}"
+    # Numba's cache watches only the kernel's own file, so its name carries the rest.
+    twin.__qualname__ = f"{function.__name__}_{_fingerprint(function):08x}"
     dispatcher = numba.njit(**options)(twin)
     with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
         dispatcher.enable_caching()

@@ -61,7 +61,8 @@ def _post_order(ranks: Ints, successors: Ints, count: int) -> Ints:
         turn[variable] = UNUSED
         if ranks[variable] != UNUSED:
             by_rank[ranks[variable]] = variable
-    for variable in by_rank:
+    for rank in range(count):
+        variable = by_rank[rank]
         span[variable] += 1
         if successors[variable] >= 0:
             span[successors[variable]] += span[variable]

@@ -57,6 +57,10 @@ class Table(LocalModel):
         table._checked = True
         return table
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.values.flags.writeable = False  # pickling forgets this
+
     def to_record(self) -> dict[str, Any]:
         return {"values": self.values.reshape(-1)}
 

@@ -1,0 +1,70 @@
+"""Kernels load lazily, say once that they compile, and never run stale."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from leanbn.compiled import COMPILING_NOTICE
+
+KERNEL = """
+import sys
+from leanbn.compiled import kernel
+from constants import STEP
+from callee import shifted
+
+@kernel
+def first(x): return shifted(x) + STEP
+
+@kernel
+def second(x): return x
+
+for each in first, second:
+    each.function.__module__ = __name__ = "leanbn.errors"
+steps = float(sys.argv[1])
+print(first.sized(steps)(1), second.sized(steps)(1), "numba" in sys.modules)
+"""
+CALLEE = "from leanbn.compiled import routine\n@routine\ndef shifted(x): return x + {}"
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "main.py").write_text(KERNEL)
+    (tmp_path / "callee.py").write_text(CALLEE.format(10))
+    (tmp_path / "constants.py").write_text("STEP = 100")
+    return tmp_path
+
+
+def start(project, steps, **variables):
+    environment = os.environ | {"LEANBN_KERNELS": "auto"} | variables
+    command = [sys.executable, "-B", project / "main.py", str(steps)]
+    return subprocess.Popen(command, env=environment, text=True, stdout=-1, stderr=-1)
+
+
+def run(*arguments, **variables):
+    out, error = start(*arguments, **variables).communicate()
+    return out.strip(), error.strip()
+
+
+def test_a_tiny_job_does_not_load_numba(project):
+    assert run(project, 10) == ("111 1 False", "")
+
+
+def test_compiling_is_announced_once_and_redone_when_anything_compiled_in_changes(project):
+    racing = [start(project, 1e9) for _ in range(2)]
+    outputs = [process.communicate() for process in racing]
+    assert [out for out, _ in outputs] == ["111 1 True\n"] * 2
+    assert COMPILING_NOTICE + "\n" in [error for _, error in outputs]
+    assert run(project, 1e9) == ("111 1 True", "")
+    (project / "callee.py").write_text(CALLEE.format(20))
+    assert run(project, 1e9) == ("121 1 True", COMPILING_NOTICE)
+    (project / "constants.py").write_text("STEP = 200")
+    assert run(project, 1e9) == ("221 1 True", COMPILING_NOTICE)
+
+
+def test_kernels_run_where_no_cache_can_be_written(project):
+    blocker = project / "__pycache__"
+    blocker.touch()  # a file where a folder is needed stops even root
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocker / "x"))
+    assert run(project, 1e9, **nowhere) == ("111 1 True", COMPILING_NOTICE)
