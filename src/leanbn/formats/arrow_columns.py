@@ -24,7 +24,7 @@ _PLAIN_NUMBER = r"^ *[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)? *$"
 
 
 def text_array(texts: Sequence[str]) -> ArrowArray:
-    encoded = [text.encode() for text in texts]
+    encoded = list(map(str.encode, texts))
     offsets = np.cumsum([0, *map(len, encoded)]).astype(np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)

@@ -33,6 +33,9 @@ from leanbn.parallel import ordered_map
 SEPARATORS = {"csv": ",", "tsv": "\t", "tab": "\t", "txt": "\t"}
 CASE_FORMATS = ("csv", "tsv", "xlsx", "parquet")
 JOINED_CELLS = 2**18  # turned into text at once: enough to be quick, and few enough to stay cached
+# Other separators are quoted too: a spreadsheet may split at them, and so start a formula.
+_NEEDS_QUOTES = r'[",;\t\r\n]|^ | $|^\x{feff}'
+_EMPTY = text_scalar("")
 
 
 def write_codes(
@@ -107,7 +110,7 @@ def check_case_path(path: FilePath) -> str:
 
 def _write(file: BinaryIO, extension: str, tables: Iterable[ArrowTable]) -> None:
     if extension == "xlsx":
-        from leanbn.formats.workbook import write_workbook
+        from leanbn.formats.workbook_writer import write_workbook
 
         write_workbook(file, tables)
     elif extension == "parquet":
@@ -143,29 +146,29 @@ def _delimited(tables: Iterable[ArrowTable], separator: str) -> Iterator[memoryv
 
 
 def _lines(table: ArrowTable, separator: str) -> memoryview:
-    # A line with nothing on it would be skipped, so a lone empty cell is quoted.
-    empty = text_scalar('""' if table.num_columns == 1 else "")
-    fields = [_fields(whole(column), empty) for column in table.columns]
-    fields[-1] = pc.binary_join_element_wise(fields[-1], text_scalar("\n"), text_scalar(""))
+    fields = [_fields(whole(column)) for column in table.columns]
+    fields[-1] = pc.binary_join_element_wise(fields[-1], text_scalar("\n"), _EMPTY)
     lines = pc.binary_join_element_wise(*fields, text_scalar(separator))
+    # A case with nothing in it gets a quoted cell, which tells it from an empty row.
+    bare = separator * (len(fields) - 1) + "\n"
+    if (is_bare := pc.equal(lines, text_scalar(bare))).true_count:
+        lines = pc.if_else(is_bare, text_scalar(f'""{bare}'), lines)
     _, offsets, text = lines.buffers()
     return memoryview(text)[: np.frombuffer(offsets, np.int32)[len(lines)]]
 
 
-def _fields(array: ArrowArray, empty: Any) -> ArrowArray:
+def _fields(array: ArrowArray) -> ArrowArray:
     if pa.types.is_dictionary(array.type):
-        fields = _fields(array.dictionary, empty).take(array.indices)
+        fields = _fields(array.dictionary).take(array.indices)
     elif pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
         fields = as_text(array)
     else:
         fields = guard_formulas(as_text(array))
-        # Other separators are quoted too: a spreadsheet may split at them, and start a formula.
-        pattern = r'[",;\t\r\n]|^ | $|^\x{feff}' + ("|^$" if empty.as_py() else "")
-        if (needs_quotes := pc.match_substring_regex(fields, pattern)).true_count:
+        if (needs_quotes := pc.match_substring_regex(fields, _NEEDS_QUOTES)).true_count:
             quote, doubled = text_scalar('"'), pc.replace_substring(fields, '"', '""')
-            quoted = pc.binary_join_element_wise(quote, doubled, quote, text_scalar(""))
+            quoted = pc.binary_join_element_wise(quote, doubled, quote, _EMPTY)
             fields = pc.if_else(needs_quotes, quoted, fields)
-    return pc.coalesce(fields, empty) if fields.null_count else fields
+    return pc.coalesce(fields, _EMPTY) if fields.null_count else fields
 
 
 def _from_pandas(series: Any) -> ArrowArray:

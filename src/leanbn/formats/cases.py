@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from leanbn.arrays import Codes, Floats
-from leanbn.errors import FormatError, UsageError
+from leanbn.errors import UsageError
 from leanbn.formats import streams
 from leanbn.formats.arrow_columns import ArrowTable, distinct, is_text
 from leanbn.formats.cells import (
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 STANDARD_INPUT = "-"
 BLOCK_CELLS = 2**23
+WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class CaseBlock(NamedTuple):
@@ -189,7 +190,7 @@ class CaseFile:
 
     def _source(self, file: BinaryIO) -> _Source:
         start = file.peek(8)  # type: ignore[attr-defined]
-        if start.startswith(b"PK\x03\x04"):
+        if start.startswith(WORKBOOK_MARKS):
             from leanbn.formats.workbook import Sheet
 
             return Sheet(file, self._net, self._sheet)
@@ -199,8 +200,6 @@ class CaseFile:
             from leanbn.formats.parquet import ParquetFile
 
             return ParquetFile(file, self._net)
-        if start.startswith(b"\xd0\xcf\x11\xe0"):
-            raise FormatError("it is an old or encrypted Excel file. Save it as .xlsx or CSV.")
         return DelimitedFile(file, self._net, self._encoding)
 
 

@@ -23,6 +23,7 @@ UNKNOWN = -2
 # A spreadsheet runs text that starts like this, unless an apostrophe comes first.
 FORMULA_START = r"'*(?:[\t\r]|[ \n]*[-=+@])"
 _ESCAPED = re.compile("'" + FORMULA_START)
+_PADDED_QUOTES = re.compile(r' +"([^"]*)" *')  # after a space, CSV takes quotes as text
 REMEMBERED_VALUES = 100_000
 
 
@@ -42,10 +43,12 @@ class CellError(FormatError, UnknownName):
 
 
 def find_name(text: object, names: Sequence[str]) -> int | None:
-    """`find_label`, but also through an apostrophe that guards a formula, and composed accents."""
+    """`find_label`, which also sees through quoting, formula guards and decomposed accents."""
     found = find_label(text, names)
     if found is None and isinstance(text, str):
-        if _ESCAPED.match(text):
+        if quoted := _PADDED_QUOTES.fullmatch(text):
+            found = find_label(quoted[1], names)
+        elif _ESCAPED.match(text):
             found = find_label(text[1:], names)
         elif _ESCAPED.match(f"'{text}"):  # the reader took an apostrophe that was the state's own
             found = find_label(f"'{text}", names)
@@ -188,12 +191,13 @@ class CaseCoder:
         ):
             return rival
         what = f"state {str(value)[:200]!r} of {node.name}"
-        return f"{unknown_name(what, str(value)[:200], node.states, 'states')} Leave a cell empty if it is unobserved."
+        unknown = unknown_name(what, str(value)[:200], node.states, "states")
+        return f"{unknown} Leave a cell empty if it is unobserved."
 
 
 def column_numbers(column: Column, name: str, first_row: int = 1) -> Floats:
     """A column of weights: finite numbers of 0 or more, in every row."""
-    numbers = np.array([*map(_as_number, column.values), math.nan])[column.indices]
+    numbers: Floats = np.array([*map(_as_number, column.values), math.nan])[column.indices]
     if not (usable := (numbers >= 0) & (numbers < math.inf)).all():
         row = int(usable.argmin())
         value = "" if column.indices[row] < 0 else str(column.values[column.indices[row]])
@@ -206,7 +210,7 @@ def column_labels(columns: Iterable[Column]) -> tuple[str, ...]:
     """The distinct texts of the cells that are not empty, in the order of the columns' values."""
     labels: dict[str, None] = {}
     for values, indices in columns:
-        used = np.flatnonzero(np.bincount(indices[indices >= 0], minlength=len(values)))
+        used = np.flatnonzero(np.bincount(indices[indices >= 0], minlength=len(values))).tolist()
         labels |= dict.fromkeys(_as_label(values[i]) for i in used if not is_empty(values[i]))
     return tuple(labels)
 

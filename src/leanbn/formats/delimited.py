@@ -9,6 +9,8 @@ from __future__ import annotations
 import csv
 import io
 import itertools
+import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -29,13 +31,14 @@ from leanbn.formats.arrow_columns import (
 )
 from leanbn.formats.cells import match_columns
 from leanbn.formats.encodings import Utf8Chunks
-from leanbn.formats.header import SEARCHED_ROWS, find_header
+from leanbn.formats.header import NO_HEADER, SEARCHED_ROWS, find_header
 from leanbn.formats.limits import MAX_CASE_ROW_BYTES, check_limit
 from leanbn.network import Network
 
 SEPARATORS = (",", ";", "\t", "|")
 CHUNK_BYTES = 2**23
 QUOTE, LINE_FEED, RETURN = b'"\n\r'
+_LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 
 
 class Piece(NamedTuple):
@@ -77,10 +80,17 @@ class DelimitedFile:
                 table = pa.Table.from_arrays(columns, self.columns)
             yield Piece(table.rename_columns(self.columns), partial(self._line_of, data, line))
             if self._is_at_end:
-                return
-            advice = f"A quote on or after line {self._line:,} may lack its closing one."
-            check_limit(len(self._pending), MAX_CASE_ROW_BYTES, "a row takes over {} bytes", advice)
+                break
+            what = f"the row on line {self._line:,}, with any empty rows after it, takes {{}} bytes"
+            check_limit(len(self._pending), MAX_CASE_ROW_BYTES, what, "Look for an unclosed quote.")
             self._fill()
+        separator = self._separator.encode()
+        if dropped := sum(separator in line for line in self._pending.splitlines()):
+            warnings.warn(
+                f"the empty rows that end the file ({dropped:,}) are not cases. To keep one as a "
+                "case with nothing observed, put ? in one of its cells.",
+                stacklevel=1,
+            )
 
     def _fill(self) -> None:
         for size in (CHUNK_BYTES, 4096):  # the second read tells whether the file has ended
@@ -106,17 +116,16 @@ class DelimitedFile:
                 is_even = 2 * widths[len(header.cells)] > widths.total()
                 rank = (named, is_even, _filled_width(header.cells), widths[len(header.cells)])
                 layouts.append((rank, separator, header))
-        _, separator, header = max(layouts, key=lambda each: each[0], default=((), "", None))
-        if header is None or not _filled_width(header.cells):
-            raise FormatError("it holds no header row. Name the variables in its first row.")
-        return separator, header
+        if not any(_filled_width(header.cells) for _, _, header in layouts):
+            raise FormatError(NO_HEADER)
+        return max(layouts, key=lambda layout: layout[0])[1:]
 
     def _parse_regular(self, data: bytes) -> tuple[ArrowTable, int] | None:
         has_quotes = b'"' in data
-        end = self._whole_lines(data)
+        end = whole_lines = self._whole_lines(data, self._separator)
         if has_quotes:
             end = _whole_quoted_rows(data[:end], ord(self._separator))
-        if not end or (self._is_at_end and end < len(data)):
+        if not end or (self._is_at_end and end < whole_lines):
             return None
         names = list(map(str, range(len(self.columns))))
         kinds = {n: LABELS if i in self._labelled else pa.string() for i, n in enumerate(names)}
@@ -158,22 +167,26 @@ class DelimitedFile:
             return cells
         if len(cells) < self._named_width or _filled_width(cells) > width:
             raise FormatError(
-                f"this row has {len(cells):,} cells, but the header has {width:,}. Give every row "
-                f"a cell for each column, and put quotes around text that holds {self._separator!r}.",
+                f"the header has {width:,} cells, but this row has {len(cells):,}. Give every row "
+                f"a cell for each column, and quote any text that holds {self._separator!r}.",
                 line=record.line,
             )
         return (cells + [""] * width)[:width]
 
-    def _whole_lines(self, data: bytes) -> int:
+    def _whole_lines(self, data: bytes, separator: str) -> int:
+        """The length of the whole lines, less any empty ones at the end, which may end the file."""
+        filled = len(data.rstrip(f"{separator} \t\r\n".encode()))
+        if ending := _LINE_END.search(data, filled):
+            return ending.end() if filled else 0
         if self._is_at_end:
-            return len(data)
+            return len(data) if filled else 0
         return max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
 
     def _records(
         self, data: bytes, line: int, separator: str, strict: bool = True
     ) -> Iterator[Record]:
         """The rows that lie wholly in some data, which starts on the given line."""
-        stop, taken = self._whole_lines(data), 0
+        stop, taken = self._whole_lines(data, separator), 0
 
         def lines() -> Iterator[str]:
             nonlocal taken
@@ -183,10 +196,8 @@ class DelimitedFile:
                 taken += len(text.encode())
                 yield text
 
-        csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_CASE_ROW_BYTES))
-        reader = csv.reader(
-            lines(), delimiter=separator, strict=strict, skipinitialspace=b' "' in data
-        )
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CASE_ROW_BYTES))
+        reader = csv.reader(lines(), delimiter=separator, strict=strict)
         start = 0
         try:
             for cells in reader:

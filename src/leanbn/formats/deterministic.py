@@ -5,22 +5,37 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import Ints
+from leanbn.factor import axis_views
+from leanbn.formats.draft import Draft
+from leanbn.formats.limits import MAX_EXPANDED_CELLS
 from leanbn.models.diagram import Diagram
+from leanbn.models.lossless import diagram_of
 from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
 
 
-def function_model(outcomes: Ints, size: int) -> LocalModel:
-    """The model of a node with `size` states, from its state for each state of its parents."""
+def function_model(draft: Draft, name: str, outcomes: Ints, at: int) -> LocalModel:
+    """A node's model, from its state for each combination of its parents' states."""
+    used, labels = np.unique(outcomes, return_inverse=True)
+    draft.imply(name, len(used) * len(draft.states[name]), at)
+    rows = 1.0 * (used[:, None] == np.arange(len(draft.states[name])))
     if outcomes.ndim == 0:
-        return Table(np.arange(size) == outcomes)
-    places, unused, levels = outcomes.reshape(-1), size, []
-    for axis in reversed(range(outcomes.ndim)):
-        edges = places.reshape(-1, outcomes.shape[axis])
-        is_test = (edges != edges[:, :1]).any(axis=1) | (axis == 0)  # the root is always one
-        tests, numbers = np.unique(edges[is_test], axis=0, return_inverse=True)
-        places = edges[:, 0].copy()
-        places[is_test] = unused + numbers.reshape(-1)
-        unused += len(tests)
-        levels.append(tests)
-    return Diagram(levels[::-1], np.zeros((0, size)))
+        return Table(rows[0])
+    return diagram_of(labels.reshape(outcomes.shape), rows, range(outcomes.ndim))
+
+
+def is_function(model: LocalModel) -> bool:
+    """Whether a model is a diagram of certain rows, and few enough to list their states."""
+    return (
+        isinstance(model, Diagram)
+        and bool(np.isin(model.leaves, (0, 1)).all())
+        and model.fits_a_table
+        and model.cells // model.shape[-1] <= MAX_EXPANDED_CELLS
+    )
+
+
+def outcomes_of(model: Diagram) -> Ints:
+    """The inverse of `function_model`."""
+    *sizes, size = model.shape
+    state_at = np.concatenate([np.arange(size), model.leaves.argmax(axis=1)])
+    return np.broadcast_to(state_at[model.places_at(axis_views(sizes))], sizes)

@@ -173,7 +173,7 @@ def _define_function(draft: Draft, node: Block, parents: list[str], shape: tuple
             indices[entry] = found
     outcomes = np.array([indices[entry] for entry in entries]).reshape(shape[:-1])
     if IMPOSSIBLE not in entries:
-        draft.define(name, parents, function_model(outcomes, size), at)
+        draft.define(name, parents, function_model(draft, name, outcomes, at), at)
         return
     draft.imply(name, math.prod(shape), at)
     rows = np.where(outcomes[..., None] < 0, 1 / size, outcomes[..., None] == np.arange(size))

@@ -69,7 +69,7 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 class Utf8Chunks:
-    """A file of any size as chunks of UTF-8. Its first chunk that is not ASCII settles the encoding.
+    """A file as chunks of UTF-8. Its first chunk that is not ASCII settles the encoding.
 
     Attributes:
         guessed: the code page, if one had to be guessed.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import warnings
 from types import ModuleType
 from typing import Literal, NamedTuple
@@ -48,6 +49,7 @@ class Format(NamedTuple):
         )
 
 
+_XML_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*<")  # Weka saves XMLBIF as .bif
 _EVERY_LABEL = Spelling(r"[^\ud800-\udfff]*", "valid Unicode")
 _XMLBIF = Format("XMLBIF", "xmlbif", True, TRIMMED_TEXT, TRIMMED_TEXT, is_xml=True)
 _NETICA = Format("Netica DNE", "dne", writable=False)
@@ -110,8 +112,8 @@ def load(
     chosen = _format(path, format)
     with streams.reading(path):
         data = streams.read_whole(path)
-        if chosen.is_xml or (chosen.module_name == "bif" and data[:200].lstrip()[:1] == b"<"):
-            return _read_xml(data, encoding)  # Weka saves XMLBIF as .bif
+        if chosen.is_xml or (chosen.module_name == "bif" and _XML_START.match(data)):
+            return _read_xml(data, encoding)
         text = decode(data, encoding)
         del data
         options = {"order": uai_order} if chosen.module_name == "uai" else {}

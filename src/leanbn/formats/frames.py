@@ -111,7 +111,7 @@ def _pandas_column(frame: pd.DataFrame, position: int) -> Column:
     return Column(series.to_numpy()[firsts].tolist(), indices)
 
 
-def _values(index: pd.Index) -> list[Any]:
+def _values(index: Any) -> list[Any]:
     is_float = index.dtype.kind == "f"  # as NumPy's own scalars, a narrow 0.1 stays 0.1
     return list(index.to_numpy()) if is_float else index.tolist()
 
@@ -129,6 +129,6 @@ def _warn_of_lost_states(net: Network, frame: Any, variables: dict[int, int], co
     if doubtful:
         warnings.warn(
             f"NaN cells count as unobserved, and no cell holds {listing(doubtful)}. pandas reads "
-            "such states from a file as NaN: if it read these cases, use leanbn.read_cases instead.",
+            "such states from a file as NaN: if it read these cases, use leanbn.read_cases.",
             stacklevel=3,
         )

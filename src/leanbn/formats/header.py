@@ -8,6 +8,7 @@ from leanbn.formats.cells import match_columns
 from leanbn.network import Network
 
 SEARCHED_ROWS = 50
+NO_HEADER = "it holds no header row. Name the variables in its first row."
 
 
 def find_header(rows: Sequence[Sequence[str]], net: Network | None) -> tuple[int, int]:

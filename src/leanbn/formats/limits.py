@@ -9,9 +9,11 @@ MAX_NESTING = 256
 # Cells that a file asks for without listing them, as a `default` row does: over the whole network.
 MAX_IMPLIED_CELLS = 2**24
 MAX_EXPANDED_CELLS = 2**24  # of the compact models that are written as tables
-MAX_CASE_ROW_BYTES = 2**23
+MAX_CASE_ROW_BYTES = 2**26
 MAX_WORKBOOK_CELLS = 2**25
 MAX_WORKBOOK_BYTES = 2**30  # after unzipping
+EXACT_WHOLE_NUMBERS = 10**15  # a spreadsheet keeps 15 digits
+USE_CSV = "Use CSV or Parquet."
 
 
 class FileTooLarge(FormatError, TooLarge):
@@ -28,3 +30,7 @@ def check_limit(needed: float, allowed: int, what: str, advice: str) -> None:
         )
         error.needed, error.allowed = needed, allowed
         raise error
+
+
+def check_sheet_cells(cells: int) -> None:
+    check_limit(cells, MAX_WORKBOOK_CELLS, "the sheet spans at least {} cells", USE_CSV)

@@ -69,4 +69,4 @@ def as_noisy_max(model: LocalModel) -> NAT | None:
 
 
 def _no_effect(gate: NAT) -> Floats:
-    return np.eye(1, gate.shape[-1])[0]
+    return np.eye(1, gate.shape[-1]).reshape(-1)

@@ -65,15 +65,14 @@ def read(text: str, order: str | None = None) -> Network:
         if not scopes[-1]:
             raise draft.error("a table has no variables", numbers.at - 1)
     if sum(sizes) > len(numbers.values):  # before a label is made for each state
-        cause = (
-            f"the file is truncated, or declares tables that are too large: {sum(sizes):.3g} states"
-        )
+        cause = "the file is truncated, or declares tables far too large for the numbers in it"
         raise draft.error(cause, 1)
     remarks = re.findall(r"\d[ \t]*#(.*)", text) if "#" in text[: text.rfind(LABELS_MARK)] else []
     if order is None and remarks and any(len(scope) > 2 for scope in scopes):
         raise draft.error(
             'it is ambiguous: its "# name" comments mark a file from aGrUM, which orders parents '
-            f"against the specification. Choose with {_ORDER_OPTION.format('agrum')}, or 'standard'.",
+            f"against the specification. Choose with {_ORDER_OPTION.format('agrum')}, "
+            "or give the order 'standard'.",
             count + 2,
         )
     names = _declare(

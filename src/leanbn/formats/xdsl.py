@@ -13,10 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leanbn.errors import ModelError
-from leanbn.factor import axis_views
-from leanbn.formats.deterministic import function_model
+from leanbn.formats.deterministic import function_model, is_function, outcomes_of
 from leanbn.formats.draft import Display, Draft, read_position
-from leanbn.formats.limits import MAX_EXPANDED_CELLS
 from leanbn.formats.naming import as_identifier
 from leanbn.formats.noisy_max import as_noisy_max, read_noisy_max, write_noisy_max
 from leanbn.formats.numbers import spaced_numbers
@@ -73,7 +71,7 @@ def write(net: Network) -> Iterator[bytes]:
 
 
 def keeps(model: LocalModel) -> bool:
-    return as_noisy_max(model) is not None or _is_function(model)
+    return as_noisy_max(model) is not None or is_function(model)
 
 
 def _declare(
@@ -85,7 +83,8 @@ def _declare(
     if kind not in _CONTENTS or node.get("dynamic"):
         kind = "dynamic" if kind in _CONTENTS else _OTHER_KINDS.get(kind, kind)
         raise draft.unsupported(name, kind, at)
-    states, parts, own_order = [], {}, None
+    states, own_order = [], None
+    parts: dict[str, Element] = {}
     for part in node:
         if (tag := part.tag) == "state":
             states.append(part.get("id", "").strip())
@@ -110,7 +109,7 @@ def _read_model(
     shape = draft.shape(name, parents, at)
     if kind == "deterministic":
         outcomes = _read_outcomes(draft, name, text, shape, at)
-        return function_model(_reordered(outcomes, parents, orders), shape[-1])
+        return function_model(draft, name, _reordered(outcomes, parents, orders), at)
     values = draft.numbers(text, at)
     if kind == "cpt" or not parents:
         draft.check_count(name, shape, values.size, at)
@@ -163,10 +162,9 @@ def _write_node(node: Node, gate: NAT | None, orders: Orders) -> bytes:
         if node.name in orders:
             ending = f"  {_order_property(states)}\n"
             states = [states[i] for i in orders[node.name]]
-    elif isinstance(model, Diagram) and _is_function(model):
-        kind, sizes = "deterministic", model.shape[:-1]
-        outcomes = np.broadcast_to(model.places_at(axis_views(sizes)), sizes)
-        outcomes = _reordered(outcomes, node.parents, orders).reshape(-1)
+    elif isinstance(model, Diagram) and is_function(model):
+        kind = "deterministic"
+        outcomes = _reordered(outcomes_of(model), node.parents, orders).reshape(-1)
         content = " ".join([states[i] for i in outcomes.tolist()]).encode()
     else:
         kind, content = "cpt", spaced_numbers(_reordered(model.to_table(), family, orders))
@@ -198,15 +196,6 @@ def _comment(text: str) -> str:
 
 def _order_property(names: Sequence[str]) -> str:
     return f'<property id="{ORDER_PROPERTY}">{" ".join(names)}</property>'
-
-
-def _is_function(model: LocalModel) -> bool:
-    return (
-        isinstance(model, Diagram)
-        and not len(model.leaves)
-        and model.fits_a_table
-        and model.cells // model.shape[-1] <= MAX_EXPANDED_CELLS
-    )
 
 
 def _reordered(array: NDArray[Any], names: Sequence[str], orders: Orders) -> NDArray[Any]:

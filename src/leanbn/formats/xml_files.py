@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from lxml import etree
 
@@ -11,7 +11,7 @@ from leanbn.errors import FormatError, UsageError
 from leanbn.formats.encodings import decode
 from leanbn.formats.limits import MAX_NESTING
 
-Element: TypeAlias = etree._Element
+Element: TypeAlias = Any  # of lxml, whose own types allow for tags that are not text
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 # JavaBayes spells the declaration in capitals, and one release of aGrUM wrote <!- comments ->.
@@ -45,7 +45,7 @@ def parse_xml(data: bytes, encoding: str | None) -> Element:
         collect_ids=False,
     )
     try:
-        root = etree.fromstring(data, parser)
+        root: Element = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
         cause = f"it is not well-formed XML, or is truncated: {error.msg}"
         raise FormatError(cause, line=error.lineno or 1) from None

@@ -40,7 +40,8 @@ def write(net: Network) -> Iterator[bytes]:
         for states in {node.states for node in net.nodes}
     }
     parts = [
-        f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n<NAME>{escape(net.name or "unknown")}</NAME>\n',
+        f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n',
+        f"<NAME>{escape(net.name or 'unknown')}</NAME>\n",
         _properties(write_properties("", net.description, None)),
     ]
     for node in net.nodes:

@@ -1,0 +1,80 @@
+"""Coverage-guided fuzzing of every reader: `python -m tests.formats.fuzz [SECONDS [KIND...]]`.
+
+A reader must return or raise FormatError, within ten seconds and a gigabyte. The seeds are this
+folder's own samples, and a failing input is left in the current folder. It needs atheris.
+"""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+NETWORK_KINDS = ["bif", "xml", "xdsl", "net", "dne", "dsc", "uai", "leanbn"]
+CASE_KINDS = ["csv", "xlsx", "parquet"]
+KINDS = NETWORK_KINDS + CASE_KINDS
+CASES = 'Visits\n\nid;Rain;wet\n1;yes;"no"\n"a;\n""b";;NA\n\'=3;no;yes\n'
+
+
+def seeds(kind, folder):
+    """The contents of some good files."""
+    from leanbn import save
+    from leanbn.formats.case_writer import write_cases
+    from leanbn.formats.cases import read_cases
+    from tests.formats.samples import COMPACT_XDSL, DIALECTS, GARDEN, LEVELS
+
+    texts = DIALECTS | {"compact.xdsl": COMPACT_XDSL, "levels.dne": LEVELS, "cases.csv": CASES}
+    found = [text.encode() for name, text in texts.items() if name.endswith(f".{kind}")]
+    path = Path(folder, f"seed.{kind}")
+    if kind in CASE_KINDS:
+        path.with_suffix(".txt").write_text(CASES)
+        write_cases(read_cases(path.with_suffix(".txt"), GARDEN), path)
+    elif kind not in ("dne", "dsc"):
+        save(GARDEN, path)
+    if kind == "leanbn":
+        found.append(Path(__file__).with_name("version1.leanbn").read_bytes())
+    return found + ([path.read_bytes()] if path.exists() else [])
+
+
+def try_reading(path, content):
+    from leanbn import FormatError, load
+    from leanbn.formats.cases import CaseFile
+    from tests.formats.samples import GARDEN
+
+    path.write_bytes(content)
+    with contextlib.suppress(FormatError), warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        if path.suffix[1:] in CASE_KINDS:
+            for block in CaseFile(path, GARDEN).blocks(GARDEN):
+                assert block.codes.shape == (block.table.num_rows, len(GARDEN))
+        else:
+            net = load(path)
+            for node in net.nodes:
+                (row,) = node.model.rows([[0] * len(node.parents)])
+                assert abs(row.sum() - 1) < 1e-9
+
+
+def fuzz(kind, seconds):
+    import atheris
+
+    with tempfile.TemporaryDirectory() as folder:
+        corpus, path = Path(folder, "corpus"), Path(folder, f"input.{kind}")
+        corpus.mkdir()
+        with atheris.instrument_imports(include=["leanbn"]):
+            for i, seed in enumerate(seeds(kind, folder)):
+                (corpus / str(i)).write_bytes(seed)
+                try_reading(path, seed)
+        limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=1024", "-seed=1"]
+        options = [*limits, "-verbosity=0", "-print_final_stats=1", f"-artifact_prefix={kind}-"]
+        atheris.Setup([sys.argv[0], str(corpus), *options], lambda data: try_reading(path, data))
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    seconds, *kinds = sys.argv[1:] or ["5"]
+    if len(kinds) == 1:
+        fuzz(kinds[0], int(seconds))
+    # libFuzzer ends the process when it is done, so each reader gets its own.
+    command = [sys.executable, "-m", "tests.formats.fuzz", seconds]
+    sys.exit(any([subprocess.run([*command, kind]).returncode for kind in kinds or KINDS]))  # noqa: C419

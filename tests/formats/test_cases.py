@@ -1,0 +1,311 @@
+import csv
+import datetime
+import gzip
+import io
+import pickle
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import leanbn
+from leanbn import FormatError, LeanbnError, Network, Node, Table, TooLarge
+from leanbn.formats import delimited, workbook_writer
+from leanbn.formats.case_writer import write_cases, write_codes
+from leanbn.formats.cases import CaseFile, read_cases
+from leanbn.formats.frames import codes_frame, frame_codes, frame_labels, frame_numbers
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+CLEAN = "fever,cough,tired\nhigh,,yes\n,no,\n,,\nmild,yes,no\n"
+CODES = [[-1, 0, -1, 0], [-1, -1, 1, -1], [-1, -1, -1, -1], [-1, 1, 0, 1]]
+FORMATS = ["csv", "tsv", "csv.gz", "xlsx", "parquet"]
+
+
+def network(**states):
+    return Network(
+        Node(name, own, model=Table([1 / len(own)] * len(own))) for name, own in states.items()
+    )
+
+
+def codes_in(path, net, **options):
+    return np.concatenate([b.codes for b in CaseFile(path, net, **options).blocks(net)]).tolist()
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("cases")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("yes\n", "yes,\n"),
+        CLEAN.replace("\n", "\n\n"),
+        CLEAN.replace("\n", "\n  \n"),
+        CLEAN.upper(),
+        CLEAN.replace(",,\n", "NA,?,*\n"),
+        CLEAN.replace("yes", '"yes"'),
+        CLEAN.replace(",yes", ', "yes"'),
+        "Clinic visits, spring; by ward\n\n" + CLEAN,
+        "Fever,,\n,,\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.encode("utf-16-le"),
+        ("Résumé\n" + CLEAN).encode("cp1252"),
+        gzip.compress(CLEAN.encode()),
+    ],
+)
+def test_files_as_people_save_them_give_the_clean_result(file_with, clinic, content):
+    assert codes_in(file_with("cases.csv", content), clinic) == CODES
+
+
+def test_empty_rows_at_the_end_are_no_cases(file_with, clinic):
+    with pytest.warns(UserWarning, match=r"empty rows that end the file \(2\)"):
+        assert codes_in(file_with("a.csv", CLEAN + ",,\n\n,,\n"), clinic) == CODES
+
+
+def test_cells_are_text_matched_to_states(file_with):
+    net = network(
+        pain=["None", "Mild", "NA"], flag=["TRUE", "FALSE"], dose=["2", "1"], x=["a", "A"]
+    )
+    text = "Pain, FLAG ,dose,x\nNone,TRUE,1,A\nNA,false,2.0,a\n?,NA,*,\n"
+    assert codes_in(file_with("a.csv", text), net) == [[0, 0, 1, 1], [2, 1, 0, 0], [-1] * 4]
+    with pytest.raises(FormatError, match="unknown state ' a'"):
+        codes_in(file_with("a.csv", "x\n a\n"), net)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\n" + CLEAN.replace("mild", "mlid"), "line 6: row 4, column fever: .*mean 'mild'"),
+        ('fever\n\n"high\n"\nlow\n', "line 5: row 2, column fever"),
+        ("a,b\n1,2\n", "no column matches a variable"),
+        ("fever,Cough,COUGH\n", "both name cough"),
+        ("fever,cough\nhigh\n", "line 2: the header has 2 cells, but this row has 1"),
+        ("fever,cough\nhigh,no\nhigh,no,yes\n", "line 3: the header has 2 cells"),
+        ('fever,cough\nhigh,"no\nmild,yes\n', "line 2: a quote in this row is not closed"),
+        ("", "no header row"),
+        (b"PK\x03\x04 no more", "cannot be read as a workbook"),
+        (b"PAR1\x15 no more", "not a Parquet file"),
+        (gzip.compress(CLEAN.encode())[:-9], "gzip data is truncated"),
+    ],
+)
+def test_a_fault_is_refused_with_its_place(file_with, clinic, content, message):
+    with pytest.raises(FormatError, match=message) as refusal:
+        codes_in(file_with("a.csv", content), clinic)
+    assert "a.csv" in str(pickle.loads(pickle.dumps(refusal.value)))
+
+
+def test_columns_that_match_nothing_are_listed(file_with, clinic):
+    with pytest.warns(UserWarning, match=r"not evidence: id, coguh \(did you mean cough\?\)"):
+        codes_in(file_with("a.csv", "id,fever,coguh\n1,high,no\n"), clinic)
+
+
+@pytest.mark.parametrize(
+    ("page", "states"),
+    [
+        ("cp1252", ["élevé", "très bas"]),
+        ("cp1250", ["těžká", "lehká"]),
+        ("cp1251", ["да", "нет"]),
+        ("cp1253", ["ναι", "όχι"]),
+        ("cp932", ["高い", "低い"]),
+    ],
+)
+def test_the_networks_labels_show_the_code_page(file_with, page, states):
+    path = file_with("a.csv", f"x\n{states[1]}\n{states[0]}\n".encode(page))
+    assert codes_in(path, network(x=states)) == [[1], [0]]
+
+
+def test_a_guessed_code_page_never_picks_between_states(file_with):
+    net, path = network(x=["è", "č"]), file_with("a.csv", "x\nč\n".encode("cp1250"))
+    with pytest.raises(FormatError, match="encoding is in doubt"):
+        codes_in(path, net)
+    assert codes_in(path, net, encoding="cp1250") == [[1]]
+    net = network(**{"è": ["a", "b"], "č": ["a", "b"]})
+    with pytest.raises(FormatError, match="encoding is in doubt"):
+        codes_in(file_with("a.csv", "č\na\n".encode("cp1250")), net)
+
+
+def test_an_accent_may_first_appear_late_in_the_file(file_with, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 1000)
+    path = file_with("a.csv", ("x\n" + "low\n" * 5000 + "élevé").encode("cp1252"))
+    assert codes_in(path, network(x=["low", "élevé"])) == [[0]] * 5000 + [[1]]
+
+
+@given(
+    notes=st.lists(st.text('ab,;"é \r\n', max_size=8), min_size=1, max_size=8),
+    chunk=st.integers(40, 300),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-16"]),
+)
+def test_chunks_give_the_rows_that_the_csv_module_does(
+    folder, clinic, notes, chunk, ending, encoding
+):
+    rows = [[note, "high"] for note in notes * (1000 // len(notes))]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\r\n").writerows([["note", "fever"], *rows])
+    content = text.getvalue().replace("high\r\n", "high" + ending)
+    content += f'a 5" pipe,mild{ending}'  # a quote in a bare cell is plain text
+    (folder / "a.csv").write_bytes(content.encode(encoding))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "CHUNK_BYTES", chunk)
+        frame = read_cases(folder / "a.csv", clinic)
+    assert frame.fillna({"note": ""}).to_numpy().tolist() == [*rows, ['a 5" pipe', "mild"]]
+
+
+tricky = st.text("=+-@'\",;\t\r\n 1aA_<é\x01", min_size=1, max_size=4).filter(str.strip)
+tricky |= st.sampled_from(["NA", "None", "?", "#N/A", "TRUE", "_x000D_", "<r>a</r>", "-1", "007"])
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+@given(
+    states=st.lists(tricky, min_size=1, max_size=5, unique=True),
+    name=tricky,
+    width=st.integers(1, 2),
+)
+def test_written_text_reads_back_as_the_same_state(folder, extension, states, name, width):
+    net = network(**dict.fromkeys([name, "other"][:width], states))
+    codes = np.repeat([[-1], *([i] for i in range(len(states))), [-1]], width, axis=1)
+    assert write_codes(folder / f"a.{extension}", net, [codes[:1], codes[1:]]) == len(codes)
+    assert codes_in(folder / f"a.{extension}", net) == codes.tolist()
+
+
+def test_written_text_is_never_a_formula(tmp_path):
+    frame = pd.DataFrame({"=a": ["=1+1", "@x", "-x", " +x", "a;=b", "-2.5"]})
+    write_cases(frame, tmp_path / "a.csv")
+    lines = (tmp_path / "a.csv").read_text().splitlines()
+    assert lines == ["'=a", "'=1+1", "'@x", "'-x", "' +x", '"a;=b"', "-2.5"]
+    write_cases(frame, tmp_path / "a.xlsx")
+    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
+    assert [(c.data_type, c.value) for c in cells] == [("s", v) for v in ["=a", *frame["=a"]]]
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_no_cases_still_make_a_file(tmp_path, clinic, extension):
+    assert write_codes(tmp_path / f"a.{extension}", clinic, []) == 0
+    frame = read_cases(tmp_path / f"a.{extension}", clinic)
+    assert (len(frame), tuple(frame.columns)) == (0, clinic.variables)
+
+
+def test_a_workbook_is_read_under_its_title_with_its_types(tmp_path):
+    net = network(dose=["1", "2"], flag=["TRUE", "FALSE"])
+    day = datetime.datetime(2020, 1, 2, 3, 4)
+    rows = [[], ["Visits"], ["id", "dose", "flag", "seen"], [7, 2, True, day], [8, "1", None, day]]
+    path = workbook(tmp_path / "a.xlsx", notes=[["Read me"]], visits=rows)
+    frame = read_cases(path, net)
+    assert frame_codes(net, frame, ignore=["id", "seen"]).tolist() == [[1, 0], [0, -1]]
+    assert (frame["id"].tolist(), frame["seen"][0]) == ([7, 8], day)
+    write_cases(frame, tmp_path / "b.xlsx")
+    pd.testing.assert_frame_equal(read_cases(tmp_path / "b.xlsx", net), frame)
+    with pytest.raises(FormatError, match="line 6: row 3, column dose: unknown state '#N/A'"):
+        read_cases(workbook(path, visits=[*rows, [9, "#N/A"]]), net)
+
+
+def test_of_several_sheets_one_must_be_chosen(tmp_path, clinic):
+    path = workbook(tmp_path / "a.xlsx", may=[["flu"], ["yes"]], june=[["flu"], ["no"]])
+    with pytest.raises(FormatError, match=r"may, june .* --sheet"):
+        read_cases(path, clinic)
+    assert read_cases(path, clinic, sheet="june")["flu"].tolist() == ["no"]
+
+
+def test_what_a_sheet_cannot_hold_is_refused(tmp_path, clinic, monkeypatch):
+    with pytest.raises(TooLarge, match="40,000 characters"):
+        write_cases(pd.DataFrame({"note": ["a" * 40_000]}), tmp_path / "a.xlsx")
+    monkeypatch.setattr(workbook_writer, "SHEET_ROWS", 4)
+    with pytest.raises(TooLarge, match="5 rows"):
+        write_codes(tmp_path / "a.xlsx", clinic, [np.array(CODES)])
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_sparse_sheet_is_refused(tmp_path, clinic):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "flu", "yes"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(FormatError, match="limit"):
+        read_cases(tmp_path / "a.xlsx", clinic)
+
+
+def test_weights_and_labels(file_with, clinic):
+    file = CaseFile(file_with("a.csv", "Visits\nflu,Count\nyes,2\n,0.5\nno,x\n"))
+    assert file.labels() == {"flu": ("yes", "no"), "Count": ("2", "0.5", "x")}
+    blocks = file.blocks(clinic, weight="count", block_rows=2)
+    assert next(blocks).weights.tolist() == [2, 0.5]
+    with pytest.raises(FormatError, match="line 5: row 3, column Count: 'x' is not a weight"):
+        next(blocks)
+    frame = pd.DataFrame({"a": [1.0, None, 2.5], "n": [1, 2, 3]})
+    assert frame_labels(frame)["a"] == ("1", "2.5")
+    assert frame_numbers(frame, "n").tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: frame,
+        lambda frame: frame.astype(object),
+        lambda frame: frame.astype("string"),
+        lambda frame: frame.astype(object).astype("category"),
+        pl.from_pandas,
+        lambda frame: pl.from_pandas(frame).cast(pl.String),
+        pa.Table.from_pandas,
+    ],
+)
+def test_every_kind_of_frame_gives_the_same_codes(clinic, convert):
+    frame = codes_frame(clinic, np.array(CODES, np.int32))
+    assert frame_codes(clinic, convert(frame.iloc[:, ::-1])).tolist() == CODES
+    assert frame_codes(clinic, convert(frame)[1:]).tolist() == CODES[1:]
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas])
+def test_numbers_and_booleans_are_labels_and_never_positions(convert):
+    net = network(a=["2", "1"], b=["TRUE", "FALSE"], c=["0.1", "0.2"])
+    frame = pd.DataFrame({"a": [1.0, np.nan], "b": [False, True], "c": np.float32([0.2, 0.1])})
+    assert frame_codes(net, convert(frame)).tolist() == [[1, 1, 1], [-1, 0, 0]]
+    with pytest.raises(LeanbnError, match="row 2, column a: unknown state '0'"):
+        frame_codes(net, convert(pd.DataFrame({"a": [1, 0]})))
+
+
+def test_mixed_cells_and_unused_categories():
+    net = network(a=["True", "1"])
+    assert frame_codes(net, pd.DataFrame({"a": [True, None, 1, "1"]})).tolist() == [
+        [0],
+        [-1],
+        [1],
+        [1],
+    ]
+    unused = pd.DataFrame({"a": pd.Categorical(["1"], ["other", "1"])})
+    assert frame_codes(net, unused).tolist() == [[1]]
+
+
+def test_states_that_pandas_has_lost_are_pointed_out(reports):
+    net = leanbn.load(reports / "na_labels.bif")
+    with pytest.warns(UserWarning, match="pain=N"):
+        frame_codes(net, pd.read_csv(reports / "na_labels.csv"))
+    counts = read_cases(reports / "na_labels.csv", net)["pain"].value_counts()
+    assert counts.to_dict() == {"None": 5, "Mild": 3, "NA": 2}
+    assert read_cases(reports / "quoted_ones.csv")["dose"].tolist().count("1") == 7
