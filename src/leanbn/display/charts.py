@@ -33,15 +33,12 @@ def error_histogram(errors: Floats, tolerance: float | None) -> Markup:
     """How many cases had each size of error, with a line at the tolerance."""
     end = 100 * max(float(errors.max()), tolerance or 0, 1e-6) * 1.04
     counts, edges = np.histogram(100 * errors, BINS, (0, end))
-    top = max(int(counts.max()), 5) * 1.12
     chart = leather.Chart()
-    chart.add_x_scale(0, end)
-    chart.add_y_scale(0, top)
-    chart.add_x_axis(_ticks(end), _tick, "largest change in a case, in percentage points")
-    chart.add_y_axis(_ticks(top), _tick, "cases")
-    corners = leather.Series([(0, 0), (end, top)])
+    chart.add_x_axis(None, _tick, "largest change in a case, in percentage points")
+    chart.add_y_axis(None, _tick, "cases")
+    corners = leather.Series([(0, 0), (end, max(int(counts.max()), 5))])
     chart.add_series(corners, _Bins(counts.tolist(), edges.tolist(), tolerance))
-    return _markup(chart, 520, 290, "Histogram of the largest change in each audited case")
+    return _markup(chart, 560, 330, "Histogram of the largest change in each audited case")
 
 
 class _Dots(leather.Shape):  # type: ignore[misc]
@@ -93,13 +90,8 @@ def _add(parent: ElementTree.Element, tag: str, kind: str, **more: str) -> Eleme
     return ElementTree.SubElement(parent, tag, {"class": kind, **more})
 
 
-def _ticks(end: float) -> list[float]:
-    """Round numbers from 0 that stay within the axis, which leather's own overshoot."""
-    return [float(tick) for tick in leather.Linear(0, end).ticks() if tick <= end]
-
-
 def _tick(value: float, *_: int) -> str:
-    return f"{value:,g}"
+    return f"{float(value):,g}"
 
 
 def _markup(chart: Any, width: int, height: int, label: str) -> Markup:

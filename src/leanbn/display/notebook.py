@@ -16,6 +16,7 @@ from leanbn.display.outcome import audit_html, headline_html
 from leanbn.display.rendering import asset, render
 from leanbn.display.summary import summarise, title_of
 from leanbn.evidence import Evidence
+from leanbn.labels import printable
 from leanbn.models.protocol import LocalModel
 from leanbn.network import Network
 from leanbn.posterior import Distribution, Posterior
@@ -51,7 +52,8 @@ def to_html(thing: Any) -> str:
             return _output("report", headline=headline_html(thing), tables=changed)
     table = thing.to_pandas()
     frame = table.to_frame() if table.ndim == 1 else table
-    markup = Markup(frame.to_html(max_rows=MOST_VARIABLES, border=0))
+    lines = frame.to_html(max_rows=MOST_VARIABLES, border=0).split("\n")  # which pandas escapes
+    markup = Markup("".join(map(printable, lines)))
     return _output("table", text=repr(thing).partition("\n")[0], table=markup)
 
 

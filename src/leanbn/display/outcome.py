@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,15 +47,13 @@ def headline_html(report: Report) -> Markup:
 
 def audit_html(audit: Audit, net: Network | None = None, *, show_tolerance: bool = True) -> Markup:
     """The errors' histogram and the worst case, whose names lead to the nodes of any `net`."""
-    errors, worst = audit.errors[~np.isnan(audit.errors)], audit.worst
-    findings = (f"--evidence={variable}={state}" for variable, state in worst.evidence.items())
+    errors = audit.errors[~np.isnan(audit.errors)]
     return render(
         "audit.html",
         audit=audit,
         net=net,
         sides=("first", "second") if net is None else ("original", "compressed"),
         histogram=error_histogram(errors, audit.tolerance if show_tolerance else None),
-        command=shlex.join(["leanbn", "query", "NETWORK", worst.variable, *findings]),
     )
 
 
@@ -74,11 +71,12 @@ def verdict(report: Report) -> Verdict:
         return Verdict(True, "The promise held", text)
     limit = f"{wording.points(audit.tolerance)} percentage points"
     within = round(audit.share_within * audit.count)
+    cases = "all" if within == audit.count else f"{within:,} of"
     held = audit.share_within >= PROMISED_SHARE
     return Verdict(
         held,
         "The promise held" if held else "The promise did not hold",
-        f"Every answer stayed within {limit} of the original's in {within:,} of "
+        f"Every answer stayed within {limit} of the original's in {cases} "
         f"{audit.count:,} test cases; the promise is 99 in 100. This is measured, not proved.",
     )
 

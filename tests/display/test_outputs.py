@@ -1,0 +1,109 @@
+"""What notebooks show, and what a compression's first screen claims."""
+
+import dataclasses
+
+import lxml.html
+import numpy as np
+import pytest
+
+import leanbn
+from leanbn.compression.audit import Audit, WorstCase
+from leanbn.display.notebook import to_html
+from leanbn.display.outcome import verdict
+from leanbn.labels import printable
+from leanbn.reasoning.explanation import explain
+from tests.display.specimens import AWKWARD, as_tables, awkward, clinic, wide
+
+WORST = WorstCase({"Flu": "yes"}, "Fever", ("no", "yes"), (0.5, 0.5), (np.nan, np.nan), 1.0)
+
+
+def text_of(html):
+    root = lxml.html.fromstring(html)
+    assert not root.xpath("//script | //img")
+    root.find("style").drop_tree()
+    return " ".join(" ".join(root.itertext()).split())
+
+
+@pytest.fixture(scope="module")
+def report():
+    return leanbn.compress(as_tables(clinic()), tolerance=0).report
+
+
+def audited(report, errors):
+    audit = Audit(np.array(errors), 0.02, {}, WORST)
+    return dataclasses.replace(report, tolerance=0.02, basis="audited", bound=1.0, audit=audit)
+
+
+def test_every_result_displays_itself_with_its_names_as_text():
+    net, name = awkward(), AWKWARD[0]
+    engine, evidence = leanbn.Engine(net), {AWKWARD[2]: name}
+    compressed = leanbn.compress(as_tables(net), tolerance=None, method="logistic")
+    for thing in (
+        net,
+        *(net.model(variable) for variable in net),
+        engine.marginals(evidence),
+        engine.marginals()[name],
+        engine.query([name, AWKWARD[2]]),
+        leanbn.estimate(net, evidence, samples=1000, seed=0),
+        explain(net, name, evidence),
+        compressed.report.audit,
+    ):
+        html = thing._repr_html_()
+        assert name in text_of(html)
+        assert "\x1b" not in html
+    assert printable(AWKWARD[4]) in text_of(compressed._repr_html_())
+
+
+def test_a_posterior_shows_its_numbers_and_says_what_it_leaves_out():
+    shown = text_of(to_html(leanbn.Engine(wide(100)).marginals({"c0": "yes"})))
+    assert "c0 has a finding no 0 yes 1 c1 no 0.9000 yes 0.1000" in shown
+    assert "The first 60 of 101 variables" in shown
+
+
+def test_a_model_without_a_network_shows_the_names_it_was_written_with():
+    shown = text_of(to_html(leanbn.noisy_or({"Flu": {"severe": 0.8}}, effect=["off", "on"])))
+    assert "Flu = severe 0.200 0.800" in shown
+
+
+def test_a_lossless_report_shows_its_saving(report):
+    shown = text_of(to_html(dataclasses.replace(report, parameters_after=7)))
+    assert "nothing was lost" in shown
+    assert "3× fewer before 21 after 7" in shown
+
+
+@pytest.mark.parametrize(("beyond", "held"), [(0, True), (2, True), (3, False)])
+def test_the_promise_holds_in_99_cases_of_100(report, beyond, held):
+    outcome = verdict(audited(report, [0.5] * beyond + [0.01] * (200 - beyond) + [np.nan]))
+    assert outcome.held == held
+    assert ("did not hold" in outcome.title) != held
+    assert (f"{200 - beyond} of 200" if beyond else "all 200") in outcome.text
+
+
+def test_a_proof_states_its_bound_and_no_check_promises_nothing(report):
+    proved = dataclasses.replace(report, tolerance=0.02, basis="proved", bound=0.004)
+    assert "more than 0.4 percentage points" in verdict(proved).text
+    assert not verdict(dataclasses.replace(proved, basis="unchecked")).held
+
+
+def test_growth_and_earlier_passes_are_not_hidden(report):
+    changes = {"bytes_before": 1000, "bytes_after": 1100, "earlier": ({"spent": 0.01},)}
+    shown = text_of(to_html(dataclasses.replace(report, cost_after=None, **changes)))
+    assert all(words in shown for words in ("10% more", "compressed before", "too large to plan"))
+
+
+def test_an_audit_counts_every_answered_case_and_names_an_impossible_one(report):
+    html = to_html(audited(report, [0.0, 0.001, 0.5, 1.0, np.nan]).audit)
+    bins = lxml.html.fromstring(html).xpath("//*[@class='bin']/title/text()")
+    assert [title.split(":")[0] for title in bins] == ["2 cases", "1 case", "1 case"]
+    assert "impossible case" in text_of(html)
+
+
+def test_a_report_needs_the_whole_result(report, tmp_path):
+    with pytest.raises(leanbn.UsageError, match="whole result"):
+        leanbn.save_report(report, tmp_path / "page.html")
+
+
+def test_the_page_of_a_thousand_nodes_is_under_3_mb(shared, tmp_path):
+    net = leanbn.load(shared / "networks/munin.bif.gz")
+    leanbn.save_report(net, tmp_path / "page.html", leanbn.Engine(net).marginals())
+    assert (tmp_path / "page.html").stat().st_size < 3e6
