@@ -3,10 +3,14 @@
 import gzip
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+import leanbn
 
 NETWORKS = Path(os.environ.get("LEANBN_NETWORKS", Path(__file__).parents[2] / "shared/networks"))
 
@@ -39,13 +43,43 @@ def network_names():
     return sorted(path.name.removesuffix(".bif.gz") for path in NETWORKS.glob("*.bif.gz"))
 
 
+def plain_bif(name, folder):
+    """A network's file without gzip, which the peers do not read."""
+    plain = Path(folder, f"{name}.bif")
+    plain.write_bytes(gzip.decompress(network_path(name).read_bytes()))
+    return plain
+
+
 def load_in_pyagrum(name):
     import pyagrum
 
     with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder, f"{name}.bif")
-        plain.write_bytes(gzip.decompress(network_path(name).read_bytes()))
-        return pyagrum.loadBN(str(plain))
+        try:
+            return pyagrum.loadBN(str(plain_bif(name, folder)))
+        except pyagrum.GumException:  # its reader refuses state names such as Asy/Patch
+            return leanbn.to_pyagrum(leanbn.load(network_path(name)))
+
+
+def run_process(*words, **options):
+    """Run Python with these arguments: its seconds, its peak bytes, and its standard output."""
+    # A child's peak memory starts at its parent's size, so a small process starts and measures it.
+    with tempfile.NamedTemporaryFile("r") as figures:
+        command = [sys.executable, "-S", "-c", _MEASURE, figures.name, sys.executable, *words]
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+        if done.returncode:
+            raise RuntimeError(f"{words} failed:\n{done.stderr}")
+        seconds, kilobytes = map(float, figures.read().split())
+    return seconds, kilobytes * 1024, done.stdout
+
+
+_MEASURE = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as figures:
+    print(time.perf_counter() - start, usage.ru_maxrss, file=figures)
+sys.exit(status != 0)
+"""
 
 
 def timed(function, budget=1.0, most=200):

@@ -29,7 +29,7 @@ from leanbn.parallel import thread_count
 
 CASES, SECONDS = 200, 0.4
 PEER_SECONDS, PEER_BYTES = 40, 12 * 2**30
-PGMPY_FINISHES_UP_TO = 0  # parameters
+PGMPY_FINISHES_UP_TO = 3000  # parameters
 
 
 def load(name):
