@@ -90,6 +90,11 @@ class Explanation:
         columns = ["finding", "shift", "shift_alone", "bits"]
         return pd.DataFrame(list(rows.values()), pd.Index(rows, name="variable"), columns)
 
+    def _repr_html_(self) -> str:
+        from leanbn.display.notebook import to_html
+
+        return to_html(self)
+
     def __repr__(self) -> str:
         state, prior = self.raised_state, self.prior
         lines = [

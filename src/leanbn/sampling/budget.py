@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-import time
+from time import perf_counter
 
 from leanbn.errors import UsageError
 from leanbn.sampling.lanes import whole_number
@@ -15,7 +15,7 @@ MOST_SAMPLES = 2**40
 FIRST_ROUND = 2048
 # With only a precision to stop it, a run gives up rather than draw more than so many cells, or
 # than the second number with nothing usable yet.
-MOST_CELLS, MOST_FRUITLESS_CELLS = 2e10, 2e8
+MOST_CELLS, MOST_FRUITLESS_CELLS = 2e10, 1e8
 
 
 class Budget:
@@ -47,7 +47,7 @@ class Budget:
             needed = done * (worst_error / self.precision) ** 2
             wanted = min(wanted, max(1.1 * needed - done, done / 8))
             if self.samples is None and self.seconds is None:
-                if worst_error == math.inf and done * nodes > MOST_FRUITLESS_CELLS:
+                if worst_error == math.inf and done * max(nodes, 100) > MOST_FRUITLESS_CELLS:
                     return 0
                 if worst_error < 0.01 and needed * nodes > MOST_CELLS:
                     raise Unreliable(
@@ -60,7 +60,7 @@ class Budget:
         """The clock starts after the first round, which may have had to load or compile code."""
         if self.seconds is None:
             return math.inf
-        now, (done_before, then) = time.perf_counter(), self._last_round
+        now, (done_before, then) = perf_counter(), self._last_round
         self._last_round = (done, now)
         if self._started is None:
             self._started = now

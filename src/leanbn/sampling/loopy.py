@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanbn.arrays import Floats
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel, routine
 from leanbn.errors import TooLarge
 from leanbn.sampling.program import (
     END_EDGE,
@@ -96,6 +96,7 @@ def propagated(query: Query, schedule: Schedule) -> tuple[Board, int, float]:
 
 
 @kernel
+@borrowing
 def _propagate(program: Program, task: Task, schedule: Schedule, board: Board) -> tuple[int, float]:
     """Pass up and down until the beliefs settle. Barren nodes wait for the last pass."""
     variables, change, damping, passes, is_last = program.variables, 1.0, 0.0, 0, False

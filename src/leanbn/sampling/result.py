@@ -32,6 +32,10 @@ def standard_errors(variances: Floats, effective_samples: float, is_open: Bools)
 
     After no sighting in n draws, the 95% interval reaches 3/n.
     """
+    if not np.isfinite(variances).all():
+        raise Unreliable(
+            "the evidence puts some chances beyond the range of a float. Use the exact engine."
+        )
     return np.sqrt(variances + (1.5 / effective_samples) ** 2) * is_open
 
 

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from leanbn.arrays import Floats, Ints
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel, routine
 from leanbn.sampling.lanes import (
     SHIFT,
     TOTAL,
@@ -52,6 +52,7 @@ def sweep_chains(query: Query, lanes: Lanes, chains: int, sweeps: int) -> tuple[
 
 
 @kernel
+@borrowing
 def _sweep_chains(
     program: Program, task: Task, lanes: Lanes, sweeps: int, visits: Floats, jumps: Ints
 ) -> None:
@@ -69,33 +70,29 @@ def _sweep_chains(
                     evaluate(program, lanes, task.likelihoods, node, chains)
         for node in task.relevant:
             if task.observed[node] < 0:
-                _redraw(program, task, lanes, node, chains)
-                _count_visit(program, lanes, lanes.odds, node, visits)
+                _redraw(program, task, lanes, node, visits)
             else:
                 for chain in range(chains):
                     visits[program.variables[node, SLOT] + task.observed[node], chain] += 1
         for node in task.barren:
             evaluate(program, lanes, task.likelihoods, node, chains)
-            _choose_state(program, task, lanes, lanes.beliefs, node, chains)
-            _count_visit(program, lanes, lanes.beliefs, node, visits)
+            _visit(program, task, lanes, lanes.beliefs, node, visits)
         for lane in range(len(lanes.counters)):
             lanes.counters[lane] += 1
 
 
 @routine
-def _choose_state(
-    program: Program, task: Task, lanes: Lanes, odds: Floats, node: int, count: int
+def _visit(
+    program: Program, task: Task, lanes: Lanes, odds: Floats, node: int, visits: Floats
 ) -> None:
+    """Draw a node's state by these odds, and count them."""
+    count = visits.shape[1]
     fill_uniforms(lanes.scratch, lanes.counters, task.seed, SWEEP_STREAMS + node, count)
     size = program.variables[node, SIZE]
     choose(odds, lanes.scratch, lanes.states[node], size, np.int64(0), count)
-
-
-@routine
-def _count_visit(program: Program, lanes: Lanes, odds: Floats, node: int, visits: Floats) -> None:
     slot, totals = program.variables[node, SLOT], lanes.scratch[TOTAL]
-    for state in range(program.variables[node, SIZE]):
-        for chain in range(visits.shape[1]):
+    for state in range(size):
+        for chain in range(count):
             visits[slot + state, chain] += odds[state, chain] / totals[chain]
 
 
@@ -123,9 +120,9 @@ def _accept(lanes: Lanes, chain: int, proposal: int) -> None:
 
 
 @routine
-def _redraw(program: Program, task: Task, lanes: Lanes, node: int, count: int) -> None:
+def _redraw(program: Program, task: Task, lanes: Lanes, node: int, visits: Floats) -> None:
     variables, steps, odds, scales = program.variables, program.steps, lanes.odds, lanes.scales
-    size = variables[node, SIZE]
+    size, count = variables[node, SIZE], visits.shape[1]
     uses = program.uses[variables[node, FIRST_USE] : variables[node, END_USE]]
     finish(program, lanes, task.likelihoods, variables[node, MAKER], count)
     for state in range(size):
@@ -143,7 +140,7 @@ def _redraw(program: Program, task: Task, lanes: Lanes, node: int, count: int) -
                 _weigh_by_steps(program, task, lanes, node, child, uses[first:end], count)
         first = end
     settle(odds, scales, size, count)
-    _choose_state(program, task, lanes, odds, node, count)
+    _visit(program, task, lanes, odds, node, visits)
     for edge in uses:
         child = steps[program.edges[edge, STEP], NODE]
         if task.roles[child] >= ABOVE_EVIDENCE and not is_plain(program, child):

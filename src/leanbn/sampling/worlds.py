@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from leanbn.arrays import Codes, Floats
-from leanbn.compiled import kernel, routine
+from leanbn.compiled import borrowing, kernel, routine
 from leanbn.sampling.lanes import (
     PARTIAL,
     SHIFT,
@@ -87,6 +87,7 @@ def draw_worlds(
 
 
 @kernel
+@borrowing
 def _draw_worlds(
     program: Program,
     task: Task,
