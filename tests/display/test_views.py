@@ -43,7 +43,7 @@ def test_a_nat_reads_out_as_one_sentence():
             Chain([np.full((1, 2, 3), 1 / 3), np.full((3, 2, 2), 0.5)], [1, 0]),
             "cause 1 and cause 0",
         ),
-        (Diagram([[[0, 3]], [[2, 1]]], [[0.5, 0.5]]), "all 4 combinations"),
+        (Diagram([[[0, 3]], [[2, 1]]], [[0.5, 0.5]]), "from 1 stored row in place of 4"),
         (Patched(noisy_or([0.5, 0.5]), [3], [[1, 0]]), "replace 1 of its 4 rows"),
         (Table([0.5, 0.5]), "has no parents"),
     ],

@@ -14,6 +14,7 @@ from leanbn.display import wording
 
 DOT_GRID = 100  # dots nearer than this share of an axis would overlap, and are drawn once
 BINS = 25
+_UNIT_SCALE = leather.Linear(0, 1)  # made once, since a new scale searches for its ticks
 
 
 def agreement_chart(original: Floats, fitted: Floats) -> Markup:
@@ -21,6 +22,8 @@ def agreement_chart(original: Floats, fitted: Floats) -> Markup:
     taken = np.zeros((DOT_GRID + 1, DOT_GRID + 1), dtype=bool)
     taken[tuple(np.rint(side * DOT_GRID).astype(np.intp) for side in (original, fitted))] = True
     chart = leather.Chart()
+    chart.set_x_scale(_UNIT_SCALE)
+    chart.set_y_scale(_UNIT_SCALE)
     ticks = [0, 0.25, 0.5, 0.75, 1]
     chart.add_x_axis(ticks, _tick, "original probability")
     chart.add_y_axis(ticks, _tick, "fitted probability")

@@ -30,11 +30,16 @@ def write_compression_page(
         title=title,
         graph=network_svg(net, parameters=counts, legend=False),
         details=node_details(net, list(map(_fact, report.tables)), originals=originals),
-        chosen=max(range(len(net)), key=lambda i: counts[i][0] - counts[i][1], default=0),
+        chosen=max(range(len(net)), key=lambda i: _saving(report.tables[i]), default=0),
         report=report,
         headline=headline_html(report),
         audit=audit_html(audit, net, show_tolerance=report.tolerance is not None) if audit else "",
     )
+
+
+def _saving(table: TableReport) -> int:
+    """What a model saved at its first use."""
+    return table.parameters_before - table.parameters_after if table.shared_with is None else 0
 
 
 def _fact(table: TableReport) -> str:

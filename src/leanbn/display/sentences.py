@@ -59,13 +59,13 @@ def sentence(model: LocalModel, states: States) -> Phrase:
             size = max(link.shape[0] for link in model.links)
             middle = f" in turn updates a summary of at most {counted(size, 'state')}, ending in "
             return ["Reading ", *_variables(model.order), middle, node, "."]
+        case Diagram() if not any(map(len, model.edges)):
+            return [node, " has the same probabilities whatever the states of ", *parents, "."]
         case Diagram():
-            ends = f"one of {counted(len(model.leaves), 'stored row')}"
-            if len(model.leaves) < 2:
-                ends = "a single stored row" if len(model.leaves) else ""
-            ends = f"{ends} or a certain state" if ends else "a certain state"
-            middle = f" leads from all {count(rows)} combinations of states to {ends} of "
-            return ["Asking about ", *_variables(model.order), middle, node, "."]
+            stored = counted(len(model.leaves), "stored row")
+            ending = f", from {stored} in place of {count(rows)}." if len(model.leaves) else "."
+            chosen = "the probabilities" if len(model.leaves) else "the state"
+            return ["Questions about ", *parents, f" pick {chosen} of ", node, ending]
     each = "state" if node == 1 else "combination of states"
     middle = f" has {counted(rows, 'row')} of probabilities, one for each {each} of "
     return [node, middle, *parents, "."]
@@ -77,7 +77,7 @@ def _exceptions(model: Patched, rows: int) -> Phrase:
         parts.append(f"stored numbers replace {len(model.positions):,} of its {count(rows)} rows")
     if model.mask is not None:
         parts.append("a stored pattern of zeros keeps the impossible states impossible")
-    return [f" On top of that, {', and '.join(parts)}."] if parts else []
+    return [f" As exceptions, {', and '.join(parts)}."] if parts else []
 
 
 def _nat(model: NAT, states: States) -> Phrase:

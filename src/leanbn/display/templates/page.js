@@ -11,7 +11,7 @@ const table = byId("nodes");
 const rows = [...table.tBodies[0].rows];
 const { width, height } = drawing.viewBox.baseVal;
 
-const ZOOM_STEP = 1.4, CLOSEST = 3, LARGEST_FIT = 1.4, LEGIBLE = 0.85, ILLEGIBLE = 0.3;
+const ZOOM_STEP = 1.4, CLOSEST = 3, LARGEST_FIT = 1.4, LEGIBLE = 0.85, ILLEGIBLE = 0.3, CROWD = 150;
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const places = shapes.map((shape) => {
@@ -26,6 +26,8 @@ for (const edge of drawing.querySelector(".edges").children) {
   edgesAt[parent].push(edge);
   edgesAt[child].push(edge);
 }
+
+graph.classList.toggle("crowded", records.length > CROWD);
 
 let chosen = null;
 let zoom = 1;
@@ -64,6 +66,9 @@ function choose(node) {
 function highlight(node, on) {
   shapes[node].classList.toggle("chosen", on);
   rows[node].classList.toggle("chosen", on);
+  for (const kin of [...records[node].parents, ...children[node]]) {
+    shapes[kin].classList.toggle("kin", on);
+  }
   for (const edge of edgesAt[node]) edge.classList.toggle("near", on);
 }
 
