@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import pydot
@@ -11,6 +13,9 @@ from leanbn.labels import printable
 from leanbn.models.families import FAMILIES
 from tests.display.specimens import AWKWARD, awkward, clinic, wide
 from tests.strategies import generators, random_network
+
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pydot")
 
 
 def texts(svg, tag="text"):
@@ -74,6 +79,14 @@ def test_dot_is_read_back_with_the_same_edges(tmp_path):
 def test_awkward_names_stay_one_dot_node_each():
     [graph] = pydot.graph_from_dot_data(to_dot(awkward()))
     assert (len(graph.get_nodes()), len(graph.get_edges())) == (5, len(awkward().edges))
+
+
+def test_graphviz_draws_awkward_names_as_they_are():
+    if not shutil.which("dot"):
+        pytest.skip("Graphviz's dot is not on PATH")
+    dot = to_dot(awkward()).encode()
+    drawn = subprocess.run(["dot", "-Tsvg"], input=dot, capture_output=True, check=True)
+    assert texts(drawn.stdout) == list(map(printable, AWKWARD))
 
 
 def test_refusals_write_nothing(tmp_path):

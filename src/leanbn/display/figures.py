@@ -51,7 +51,7 @@ def save_svg(
 def to_dot(net: Network) -> str:
     """The graph in Graphviz's DOT language, with the variables' names as its nodes' names."""
     names = list(map(_quoted, net.variables))
-    lines = [f"digraph {_quoted(net.name)} {{", *(f"  {name};" for name in names)]
+    lines = [f"digraph {_quoted(net.name)} {{", *map(_dot_node, net.variables, names)]
     for child, parents in zip(names, net.parent_indices, strict=True):
         lines += [f"  {names[parent]} -> {child};" for parent in parents]
     return "\n".join([*lines, "}\n"])
@@ -62,10 +62,14 @@ def save_dot(net: Network, path: str | os.PathLike[str]) -> None:
     write_text(path, to_dot(net))
 
 
-def _quoted(name: str) -> str:
-    """In a label, Graphviz reads a backslash as an escape and an ampersand as an entity."""
-    text = printable(name.replace("\\", "\\\\")).replace("&", "&amp;").replace('"', '\\"')
-    return f'"{text}"'
+def _dot_node(variable: str, name: str) -> str:
+    """Graphviz would read an ampersand as an entity, and swallow the backslash of an escape."""
+    label = printable(variable).replace("&", "&amp;")
+    return f"  {name};" if label == variable else f"  {name} [label={_quoted(label)}];"
+
+
+def _quoted(text: str) -> str:
+    return '"' + printable(text.replace("\\", "\\\\")).replace('"', '\\"') + '"'
 
 
 def _outline_svg(outline: model_views.Outline, variables: tuple[str, ...]) -> Markup:
