@@ -27,8 +27,8 @@ from leanbn.inference.engine import Engine
 
 # The promise allows 1 case in 100 to fail. Tuning aims well below, and fresh cases must show both
 # this rate and, with this confidence, one under the promise's.
-PROMISED, AIM, ACCEPTED, CONFIDENCE = 0.01, 0.002, 0.004, 0.95
-FEWEST_CASES, MOST_CASES, MOST_HELD_CELLS = 500, 10_000, 2**23
+PROMISED, AIM, ACCEPTED, CONFIDENCE = 0.01, 0.002, 0.0035, 0.95
+FEWEST_CASES, MOST_CASES, MOST_HELD_CELLS = 600, 10_000, 2**23
 # Effort is set from the planner's estimates in nanoseconds, not from a clock, so results repeat.
 ROUND_TIME, SLOWEST_CASE = 3e8, 2e8
 PLANNING_TIME, PLANNING_TIME_PER_NODE, SHARED_TIME_PER_CELL = 2e5, 2e3, 2.0
@@ -88,7 +88,7 @@ class Backoff:
     def run(self) -> tuple[Ints, Audit] | None:
         """The chosen rungs and their audit on fresh cases, or None if no lossy choice passes."""
         picks = self._tuned(self._draw())
-        for _ in range(MOST_RETRIES):
+        for retry in range(MOST_RETRIES):
             if not picks.any():
                 break
             fresh = self._draw()
@@ -96,7 +96,9 @@ class Backoff:
             if np.count_nonzero(audit.errors > self.tolerance) <= allowed_failures(self.count):
                 return picks, audit
             self._learn(picks, fresh, answers, audit.errors)
-            self.budget = min(self.budget, 0.7 * total(self._risks, picks))
+            # A first failure is often chance, and so calls for a small step.
+            spent = total(self._risks, picks)
+            self.budget = min(max(self.budget, 0.5 * spent / 4**retry), 0.7 * spent)
             picks = self._pick()
         return None
 
@@ -134,8 +136,13 @@ class Backoff:
         return answers, compared(self.menu.net, *cases, answers, self.tolerance)
 
     def _strain(self, errors: Floats) -> float:
-        """The error that only the aimed-for share of cases exceeds, over the tolerance."""
-        return float(np.sort(errors)[-max(int(AIM * len(errors)), 1)]) / self.tolerance
+        """The error that only the aimed-for share of cases exceeds, over the tolerance.
+
+        One rank is a noisy guide. Where a tail falls as a power, the geometric mean of e times as
+        many errors estimates the same quantile, and more steadily.
+        """
+        top = np.sort(errors)[-max(round(math.e * AIM * len(errors)), 3) :] / self.tolerance
+        return float(np.exp(np.log(np.clip(top, 1e-9, 10)).mean()))
 
     def _learn(self, picks: Ints, cases: Cases, answers: Floats, errors: Floats) -> None:
         """Correct the tables' weights and the budget, from one measured choice."""

@@ -21,6 +21,7 @@ from leanbn.models.nat import NAT
 from leanbn.models.nat_tree import LEAK, dual
 from leanbn.models.protocol import LocalModel
 
+THOROUGH_CELLS = 30_000  # larger tables are merged in fewer ways, at fewer prices
 NEAR_NAT = 0.03  # the mean error of a row, after a glance, under which a full search is made
 
 
@@ -66,10 +67,14 @@ def _offer_all(ladder: Ladder) -> None:
             return
     _offer_merged(ladder, diagram or _offer_lossless(ladder))
     if job.tolerance > 0 and not is_logical:
-        if nat is not None and nat_size < ladder.best_worth():
-            if 1e-5 < rules.row_errors(ladder.rows, ladder.target.rows_of(nat)).mean() < NEAR_NAT:
-                nat = fit_nat(ladder.target, seed=job.seed, keep_zeros=True, effort=0.3)
+        if nat is not None and nat_size < ladder.best_worth() and _is_near(ladder, nat):
+            nat = fit_nat(ladder.target, seed=job.seed, keep_zeros=True, effort=0.1 * job.effort)
         offer_formulas(ladder, ("logistic", "layered", "chain"), nat)
+
+
+def _is_near(ladder: Ladder, nat: NAT) -> bool:
+    errors = rules.row_errors(ladder.rows, ladder.target.rows_of(nat))
+    return bool(rules.CLOSE_MATCH < errors.mean() < NEAR_NAT)
 
 
 def _without_idle_leak(nat: NAT) -> NAT:
@@ -104,16 +109,19 @@ def _offer_merged(ladder: Ladder, exact: Diagram) -> None:
             model = lossless.smaller_of_listing_and(diagram, labels, rows)
         return ladder.offer(model)
 
-    def worth(way: tuple[tuple[int, ...], bool]) -> tuple[float, float]:
-        usual, careless = offer(*way, ladder.usual_price), offer(*way, math.inf)
-        return (
-            ladder.worth(usual.size, usual.harm) if usual else math.inf,
-            careless.size if careless else math.inf,
-        )
+    def worth(way: tuple[tuple[int, ...], bool]) -> float:
+        rungs = (offer(*way, ladder.usual_price) or ladder.exact, careless[way] or ladder.exact)
+        return ladder.worth(rungs[0].size, rungs[0].harm) + 1e-3 * rungs[1].size
 
-    orders = dict.fromkeys([exact.order, order_by_influence(table), tuple(range(table.ndim - 1))])
-    order, blend = min(itertools.product(orders, (True, False)), key=worth)
-    for price in ladder.prices:
+    ways = [(order_by_influence(table), True), (exact.order, False)]
+    if is_small := table.size <= THOROUGH_CELLS:
+        orders = (exact.order, ways[0][0], tuple(range(table.ndim - 1)))
+        ways = list(dict.fromkeys(itertools.product(orders, (True, False))))
+    careless = {way: offer(*way, math.inf) for way in ways}
+    if not any(careless.values()):
+        return
+    order, blend = min(ways, key=worth)
+    for price in ladder.prices[:: 1 if is_small else 3]:
         rung = offer(order, blend, price)
         if rung is None or rung.harm == 0:
             break

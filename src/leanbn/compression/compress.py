@@ -16,6 +16,7 @@ from leanbn.compression.audit import Audit, audit, checked_tolerance, seeded
 from leanbn.compression.candidates import candidates, forced
 from leanbn.compression.cases import draw_worlds, row_usage
 from leanbn.compression.choice import cheapest, total
+from leanbn.compression.formulas import effort_for
 from leanbn.compression.ladder import Job, Rung
 from leanbn.compression.menu import Menu, equal_tables, with_shared
 from leanbn.compression.report import Basis, Compressed, Report
@@ -177,9 +178,11 @@ class _Run:
         count = min(max(WORLD_CELLS // max(len(net), 1), FEWEST_WORLDS), MOST_WORLDS)
         worlds = draw_worlds(net, count if tolerance else 1, self.rng)
 
+        effort = effort_for(table.cells for table in tables)
+
         def job(group: int) -> Job:
             usage = np.sum([row_usage(net, node, worlds) for node in self.groups[group]], axis=0)
-            return Job(tables[group], usage, tolerance, self.method, self.seed)
+            return Job(tables[group], usage, tolerance, self.method, self.seed, effort)
 
         order = sorted(range(len(tables)), key=lambda group: -tables[group].cells)
         results = ordered_map(

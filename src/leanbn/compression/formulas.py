@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -19,12 +19,14 @@ from leanbn.fitting.target import Target, table_states
 from leanbn.models import packing
 from leanbn.models.chain import Chain
 from leanbn.models.layered import Layered
+from leanbn.models.listing import listing_numbers
 from leanbn.models.lossless import lossless_model
 from leanbn.models.nat import NAT
 from leanbn.models.patched import Patched, masked
 from leanbn.models.protocol import LocalModel
 
 MOST_CELLS = 50_000  # of the rows in one descent; more are sampled
+NETWORK_CELLS, OVERHEAD_CELLS, LEAST_EFFORT, MOST_EFFORT = 100_000, 500, 0.1, 3.0
 SCORES = (1, 2, 3, 5, 8, 12, 18, 26)
 HIDDEN_STATES = (2, 3, 4, 6, 8, 12)
 GLANCE, POLISH = 200, 600  # iterations
@@ -50,6 +52,17 @@ def offer_formulas(ladder: Ladder, families: Collection[str], nat: NAT | None = 
         fitter.grow("chain", HIDDEN_STATES)
 
 
+def effort_for(cells: Iterable[int]) -> float:
+    """How long descents may be, so that all of a network's take about the same time together."""
+    work = sum(min(count, MOST_CELLS) + OVERHEAD_CELLS for count in cells if count > 30)
+    return min(max(NETWORK_CELLS / max(work, 1), LEAST_EFFORT), MOST_EFFORT)
+
+
+def _listed_size(rows: Floats) -> int:
+    firsts, choices = packing.distinct(rows)
+    return listing_numbers(rows[firsts], np.bincount(choices))
+
+
 class _Fitter:
     def __init__(self, ladder: Ladder) -> None:
         self.ladder, self.rows, self.shape = ladder, ladder.rows, ladder.target.shape
@@ -61,7 +74,7 @@ class _Fitter:
         if not is_free.all():
             even = possible / possible.sum(axis=1, keepdims=True)
             mask, gapped = lossless_model(even.reshape(self.shape)), self.rows[~is_free]
-            self.overhead = len(gapped) + packing.row_numbers(gapped[packing.distinct(gapped)[0]])
+            self.overhead = _listed_size(gapped)
             if mask.parameter_count < self.overhead or not self.may_patch:
                 self.mask, self.overhead = mask, mask.parameter_count
                 is_free = possible.sum(axis=1) > 1
@@ -115,14 +128,18 @@ class _Fitter:
         is_broken = rules.broken_rows(self.rows, rows, ladder.job.tolerance * rules.SAFETY)
         harms = ladder.job.usage * row_harms(self.rows, rows)
         fixed = base.parameter_count + (mask.parameter_count if mask else 0)
-        worth, count, careful = math.inf, -1, CAREFUL * ladder.usual_price
+        # Past any exact size, so that models with too many broken rows still rank by their number.
+        worth = float(ladder.exact.size + fixed + is_broken.sum() * self.shape[-1])
+        count, careful = -1, CAREFUL * ladder.usual_price
         for price in (math.inf, *ladder.prices) if self.may_patch else (math.inf,):
             is_exact = is_broken | (harms > price * self.shape[-1])
             if count == (count := int(is_exact.sum())):
                 continue
+            if fixed + count >= ladder.exact.size:
+                break
             positions = np.flatnonzero(is_exact)
             exact = self.rows[positions]
-            size = fixed + count + packing.row_numbers(exact[packing.distinct(exact)[0]])
+            size = fixed + _listed_size(exact)
             harm = float(harms[~is_exact].sum())
             worth = min(worth, ladder.worth(size, harm, careful))
             if size >= ladder.exact.size or (count and not self.may_patch):
@@ -134,6 +151,7 @@ class _Fitter:
     def _fit(
         self, family: str, width: int, weights: Floats, start: LocalModel | None, iterations: int
     ) -> LocalModel:
+        iterations = int(iterations * self.ladder.job.effort)
         given = (self._target(weights), width, self.loss, self.rng)
         if family == "layered":
             assert start is None or isinstance(start, Layered)

@@ -26,6 +26,7 @@ class Job(NamedTuple):
     tolerance: float
     method: str
     seed: int
+    effort: float  # scales the length of descents
 
 
 class Rung(NamedTuple):

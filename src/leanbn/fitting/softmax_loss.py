@@ -13,6 +13,7 @@ from leanbn.fitting.row_loss import RowLoss, row_loss
 from leanbn.fitting.target import Target
 
 LARGEST_WEIGHT = 200.0  # far enough for any odds, and near enough that few underflow
+OUTPUT_SCALE = 10.0  # squashed scores are small, so the weights on them must move further
 
 
 def descend(
@@ -46,8 +47,6 @@ def descend(
         value = _loss.sized(4 * steps)(*split(x), *split(slopes), *rows, *loss)
         return value - floor + penalty, slopes
 
-    usage = np.append(target.state_means[1] / total, np.ones(1 + len(output)))
-    widths = [scores.shape[1]] * len(scores) + [output.shape[1]] * len(output)
     best, _ = minimise(
         objective,
         np.append(scores, output),
@@ -55,9 +54,20 @@ def descend(
         tolerance=1e-9 if not len(output) else 1e-6,
         lower=-LARGEST_WEIGHT,
         upper=LARGEST_WEIGHT,
-        scales=np.repeat(1 / (usage + 1e-3 + ridge / total), widths),
+        scales=_scales(target, scores.shape[1], len(output), ridge / total),
     )
     return split(best)
+
+
+def _scales(target: Target, width: int, outputs: int, ridge: float) -> Floats:
+    """Guesses at inverse curvatures: little-used slots and rare states need long steps."""
+    rows, shares = target.probabilities, target.weights / max(target.weights.sum(), 1e-300)
+    spreads = np.einsum("r,rk->k", shares, rows * (1 - rows)) + 1e-2
+    by_state = spreads.mean() / spreads
+    usage = np.append(target.state_means[1] / max(target.weights.sum(), 1e-300), 1.0)
+    by_score = np.ones(width) if outputs else by_state[len(by_state) - width :]
+    for_scores = np.outer(1 / (usage + 1e-3 + ridge), by_score)
+    return np.append(for_scores, np.tile(OUTPUT_SCALE * by_state, outputs))
 
 
 @kernel

@@ -37,7 +37,10 @@ def distinct(rows: Floats | Ints) -> tuple[Ints, Ints]:
 def indices(values: Iterable[Any], limit: int, what: str) -> Ints:
     """Whole numbers from 0 to below the limit."""
     try:
-        found = np.array([operator.index(value) for value in values], dtype=np.int64)
+        is_checked = (
+            isinstance(values, np.ndarray) and values.dtype.kind == "i" and values.ndim == 1
+        )
+        found = np.array(values if is_checked else list(map(operator.index, values)), np.int64)
     except (TypeError, OverflowError):
         raise ModelError(f"{what} must be whole numbers") from None
     if ((found < 0) | (found >= limit)).any():
@@ -67,14 +70,19 @@ def checked_rows(values: Any, what: str) -> Floats:
 
 
 def row_numbers(rows: Floats) -> int:
-    return int(_row_costs(rows)[0].min(axis=0).sum()) if len(rows) else 0
+    return int(numbers_by_row(rows).sum()) if len(rows) else 0
+
+
+def numbers_by_row(rows: Floats) -> Ints:
+    cheapest: Ints = _row_costs(rows)[0].min(axis=0)
+    return cheapest
 
 
 def pack_rows(rows: Floats) -> list[Any]:
     if not len(rows):
         return []
     costs, earlier = _row_costs(rows)
-    rests = _commonest(rows)[0]
+    rests = commonest(rows)[0]
     packed: list[Any] = []
     for row, form, like, rest in zip(rows, costs.argmin(axis=0), earlier, rests, strict=True):
         states = np.flatnonzero(row != (rest if form == PEAKS else 0)).tolist()
@@ -123,7 +131,7 @@ def _row_costs(rows: Floats) -> tuple[Ints, Ints]:
     costs[WHOLE] = size - 1
     costs[BAND] = widths
     costs[SPARSE] = 2 * possible.sum(axis=1) - 1
-    costs[PEAKS] = 2 * (size - _commonest(rows)[1])
+    costs[PEAKS] = 2 * (size - commonest(rows)[1])
     costs[SHIFTED] = np.where(earlier < np.arange(count), 2, size)
     return costs, earlier
 
@@ -135,7 +143,7 @@ def edge_numbers(edges: Ints) -> int:
 def pack_edges(edges: Ints) -> list[Any]:
     if not len(edges):
         return []
-    forms, defaults = _edge_costs(edges).argmin(axis=0), _commonest(edges)[0].tolist()
+    forms, defaults = _edge_costs(edges).argmin(axis=0), commonest(edges)[0].tolist()
     packed: list[Any] = []
     for targets, form, default in zip(edges.tolist(), forms, defaults, strict=True):
         if form == LISTED:
@@ -186,11 +194,11 @@ def _edge_costs(edges: Ints) -> Ints:
     if size > 3:  # fewer edges cannot be written more briefly
         costs[RUNS] = 2 * np.count_nonzero(steps, axis=1) + 1
         kinds = np.count_nonzero(np.diff(np.sort(edges, axis=1), axis=1), axis=1) + 1
-        costs[DEFAULT] = kinds + size - _commonest(edges)[1]
+        costs[DEFAULT] = kinds + size - commonest(edges)[1]
     return costs
 
 
-def _commonest(rows: Floats | Ints) -> tuple[Any, Ints]:
+def commonest(rows: Floats | Ints) -> tuple[Any, Ints]:
     """The value that each row holds most often, and how often."""
     ranked = np.sort(rows, axis=1)
     places = np.arange(rows.shape[1])

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from leanbn.arrays import Floats, Ints
 from leanbn.errors import ModelError
 from leanbn.models import packing
+from leanbn.models.listing import listing_numbers, pack_listing, unpack_listing
 from leanbn.models.protocol import LocalModel
 
 
@@ -55,7 +56,7 @@ class Patched(LocalModel):
 
     @cached_property
     def parameter_count(self) -> int:
-        patches = len(self.positions) + packing.row_numbers(self.exceptions)
+        patches = listing_numbers(self.exceptions, np.bincount(self.choices))
         return self.base.parameter_count + patches + (self.mask.parameter_count if self.mask else 0)
 
     def rows_at(self, parent_states: Sequence[Ints]) -> Floats:
@@ -72,25 +73,17 @@ class Patched(LocalModel):
         return np.where(is_exception[..., None], self.exceptions[self.choices[nearest]], rows)
 
     def to_record(self) -> dict[str, Any]:
-        positions: list[list[int]] = [[] for _ in self.exceptions]
-        for position, choice in zip(self.positions.tolist(), self.choices, strict=True):
-            positions[choice].append(position)
         return {
             "base": {self.base.family: self.base.to_record()},
             "mask": self.mask and {self.mask.family: self.mask.to_record()},
-            "rows": packing.pack_rows(self.exceptions),
-            "positions": positions,
+            **pack_listing(self.positions, self.choices, self.exceptions),
         }
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], shape: tuple[int, ...]) -> Self:
         base = _inner_model(record["base"], shape, refused=cls.family)
         mask = None if record["mask"] is None else _inner_model(record["mask"], shape)
-        rows = packing.unpack_rows(record["rows"], shape[-1])
-        if len(rows) != len(record["positions"]):
-            raise ModelError("each exception row needs a list of positions")
-        repeated = np.repeat(rows, list(map(len, record["positions"])), axis=0)
-        return cls(base, [each for group in record["positions"] for each in group], repeated, mask)
+        return cls(base, *unpack_listing(record, base.cells, shape[-1]), mask)
 
 
 def masked(rows: Floats, mask: Floats) -> Floats:
