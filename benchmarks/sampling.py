@@ -1,7 +1,8 @@
 """Sampling and reasoning beside pyAgrum and pgmpy, each on one thread.
 
 - Forward sampling: the time to fill a frame, against the faster of pyAgrum's generator and pgmpy's
-  sampler. The note is the largest gap between the two frames' state frequencies.
+  sampler. pyAgrum is spared its slow conversion to a frame. The note is the largest gap between
+  our state frequencies and pgmpy's.
 - Time to an error: the sample count doubles until the mean absolute error of the unobserved
   marginals, against the exact ones, is under 0.005, and that last run is timed. A peer's run that
   would pass PEER_SECONDS is not made; the ratio is then a lower bound.
@@ -53,9 +54,7 @@ def forward(name):
     sampler = BayesianModelSampling(leanbn.to_pgmpy(net))
 
     def by_pyagrum():
-        generator = gum.BNDatabaseGenerator(bn)
-        generator.drawSamples(count)
-        return generator.to_pandas(with_labels=False)
+        gum.BNDatabaseGenerator(bn).drawSamples(count)
 
     seconds, frame = timed(lambda: leanbn.sample(net, count, seed=0, threads=1))
     pgmpy_seconds, other = timed(
@@ -173,7 +172,8 @@ def sample_command(name, count):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "net.bif").write_bytes(gzip.decompress(network_path(name).read_bytes()))
         script = (
-            "import pyagrum as gum; cases = gum.BNDatabaseGenerator(gum.loadBN('net.bif')); "
+            "import pyagrum as gum; bn = gum.loadBN('net.bif'); "
+            "cases = gum.BNDatabaseGenerator(bn); "
             f"cases.drawSamples({count}); cases.toCSV('theirs.csv')"
         )
         ours = f"-m leanbn sample net.bif -n {count} -o ours.csv --threads 1".split()

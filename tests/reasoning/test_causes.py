@@ -36,6 +36,7 @@ def test_noisy_or_discounts_and_noisy_and_does_not(first, second, leak):
     assert interaction(noisy_or([first, second], leak)).verdict == "discounts"
     assert interaction(noisy_or([first, second], leak), "no").verdict == "leaves"
     assert interaction(noisy_and([first, second], leak)).verdict == "leaves"
+    assert interaction(noisy_and([first, second], leak), "no").verdict == "discounts"
     assert interaction(noisy_and([1, 1])).verdict == "leaves"
 
 

@@ -27,7 +27,7 @@ WARM_UP_SHARE, FEWEST_SWEEPS = 0.2, 24
 FEWEST_JUMPS = 3
 CANDIDATES_PER_CHAIN, MOST_STARTING_ROUNDS = 8, 64
 CHAIN_SPACING = 2**44  # between the counters of two lanes
-CALL_STEPS = 2e9  # of one call of the kernel, which cannot be interrupted
+CALL_STEPS = 2e8  # of one call of the kernel, which cannot be interrupted
 
 
 class Stretch(NamedTuple):

@@ -46,7 +46,7 @@ from leanbn.sampling.worlds import COIN_STREAM, SWEEP_STREAMS, draw_relevant
 def sweep_chains(query: Query, lanes: Lanes, chains: int, sweeps: int) -> tuple[Floats, Ints]:
     """Each chain's visits to each state, as [slot, chain], and its accepted block moves."""
     visits, jumps = np.zeros((len(query.task.likelihoods), chains)), np.zeros(chains, np.int64)
-    run = _sweep_chains.sized(2 * sweeps * len(lanes.counters) * query.steps_per_world)
+    run = _sweep_chains.sized(4 * sweeps * len(lanes.counters) * query.steps_per_world)
     run(query.flat.program, query.task, lanes, sweeps, visits, jumps)
     return visits, jumps
 
