@@ -42,6 +42,7 @@ def try_reading(path, content):
     from leanbn.formats.cases import CaseFile
     from tests.formats.samples import GARDEN
 
+    path.unlink(missing_ok=True)  # overwriting would wait for the disk
     path.write_bytes(content)
     with contextlib.suppress(FormatError), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)

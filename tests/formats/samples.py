@@ -111,7 +111,7 @@ DIALECTS = {
 }
 """,
     "typed.bif": """A note, with a " in it, on each variable.
-probability(wet|rain hose){ (no off) 0 1; /* any } order */ default .7 .3;
+probability(wet|Rain hose){ (no off) 0 1; /* any } order */ default .7 .3;
   property note = "a;b";
   (no,low) 4e-1 +.6; (yes, high) .99, .01; // (yes, off) 1, 0;
   (no high) 0.9 0.1; (yes low) 0.8 0.2; }

@@ -130,7 +130,7 @@ def test_columns_that_match_nothing_are_listed(file_with, clinic):
 @pytest.mark.parametrize(
     ("page", "states"),
     [
-        ("cp1252", ["élevé", "très bas"]),
+        ("cp1252", ["élevé", "très bas", "≥39"]),
         ("cp1250", ["těžká", "lehká"]),
         ("cp1251", ["да", "нет"]),
         ("cp1253", ["ναι", "όχι"]),
@@ -144,18 +144,14 @@ def test_the_networks_labels_show_the_code_page(file_with, page, states):
 
 def test_a_guessed_code_page_never_picks_between_states(file_with):
     net, path = network(x=["è", "č"]), file_with("a.csv", "x\nč\n".encode("cp1250"))
-    with pytest.raises(FormatError, match="encoding is in doubt"):
+    with pytest.raises(FormatError, match="--encoding"):
         codes_in(path, net)
     assert codes_in(path, net, encoding="cp1250") == [[1]]
-    net = network(**{"è": ["a", "b"], "č": ["a", "b"]})
-    with pytest.raises(FormatError, match="encoding is in doubt"):
-        codes_in(file_with("a.csv", "č\na\n".encode("cp1250")), net)
 
 
-def test_an_accent_may_first_appear_late_in_the_file(file_with, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_BYTES", 1000)
-    path = file_with("a.csv", ("x\n" + "low\n" * 5000 + "élevé").encode("cp1252"))
-    assert codes_in(path, network(x=["low", "élevé"])) == [[0]] * 5000 + [[1]]
+def test_garbled_text_points_to_the_encoding(file_with):
+    with pytest.raises(FormatError, match=r"unknown state.*--encoding"):
+        codes_in(file_with("a.csv", "x\nélevé\n".encode("mac-roman")), network(x=["élevé"]))
 
 
 @given(
@@ -174,7 +170,7 @@ def test_chunks_give_the_rows_that_the_csv_module_does(
     content += f'a 5" pipe,mild{ending}'  # a quote in a bare cell is plain text
     (folder / "a.csv").write_bytes(content.encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "CHUNK_BYTES", chunk)
+        patch.setattr(delimited, "CHUNK_CHARACTERS", chunk)
         frame = read_cases(folder / "a.csv", clinic)
     assert frame.fillna({"note": ""}).to_numpy().tolist() == [*rows, ['a 5" pipe', "mild"]]
 

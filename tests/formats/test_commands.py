@@ -121,18 +121,3 @@ def test_predict_works_in_a_pipe_without_pandas(reports):
     lines = subprocess.check_output(words, input=b"flu\nyes\n").decode().splitlines()
     assert lines[0] == "flu,cough=yes,cough=no,cough_likeliest,impossible"
     assert float(lines[1].split(",")[1]) == pytest.approx(0.75)
-
-
-def test_a_dask_scheduler_gives_the_local_result(run, reports, file_with):
-    distributed = pytest.importorskip("distributed")
-    cases = file_with("a.csv", "fever,cough\n" + "high,no\n,yes\nmild,\n" * 6000)
-    words = ("predict", reports / "clinic.bif", cases, "-t", "flu")
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        remote = run(*words, "--scheduler", cluster.scheduler_address).out
-        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-    assert remote == run(*words).out

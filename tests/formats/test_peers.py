@@ -95,15 +95,15 @@ def test_pgmpy_reads_ours_and_we_read_its(tmp_path, kind):
     assert_same_by_name(leanbn.load(path), GARDEN, 1e-7)
 
 
-def test_each_peers_uai_order_can_be_chosen(tmp_path):
+def test_each_peers_table_order_can_be_chosen(tmp_path):
     path = str(tmp_path / "a.uai")
     gum.saveBN(to_pyagrum(GARDEN), path)
-    net = leanbn.load(path, uai_order="agrum")
+    net = leanbn.load(path, table_order="agrum")
     assert net.parents("wet") == ("hose", "rain")
     assert net.table("wet").swapaxes(0, 1).tolist() == WET
     readwrite.UAIWriter(to_pgmpy(GARDEN)).write(path)
-    with pytest.raises(leanbn.FormatError, match="uai_order='pgmpy'"):
+    with pytest.raises(leanbn.FormatError, match="table_order='pgmpy'"):
         leanbn.load(path)
-    net = leanbn.load(path, uai_order="pgmpy")
+    net = leanbn.load(path, table_order="pgmpy")
     (child,) = (name for name in net if net.parents(name))
     assert net.table(child).swapaxes(0, 1).tolist() == WET

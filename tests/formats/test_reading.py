@@ -71,7 +71,8 @@ def test_an_encoding_can_be_named(load_text):
 
 
 @pytest.mark.parametrize(
-    "label", ["<5", "12+", ">=7.5", "Asy/Patch", "_35_45]", "very high", "f(x)", "5%"]
+    "label",
+    ["<5", "12+", ">=7.5", "Asy/Patch", "_35_45]", "very high", "f(x)", "(0_5]", "[0_5)", "5%"],
 )
 def test_bif_states_need_no_quotes(load_text, label):
     net = load_text("a.bif", DIALECTS["bnlearn.bif"].replace("high", label))
@@ -163,7 +164,7 @@ def test_a_truncated_file_is_refused(load_text, name):
     [
         ("a.bif.gz", gzip.compress(XMLBIF.encode())[:-20], "gzip data is truncated"),
         ("a.doc", b"", "unknown format 'doc'"),
-        ("a.net", bytes(range(256)), "known encoding|expected"),
+        ("a.net", bytes(range(256)), "cannot be decoded|expected"),
     ],
 )
 def test_what_is_no_network_is_refused(load_text, name, content, cause):
@@ -231,10 +232,21 @@ def test_the_size_limit_holds_after_gunzip(load_text, monkeypatch):
 def test_uai_from_agrum_needs_a_choice(load_text):
     scopes = UAI_SCOPES.replace("1 1\n1 0\n3 0 1 2", "1 1 # hose\n1 0 # rain\n3 0 1 2 # wet")
     text = scopes + "0.99 0.01 0.9 0.1 0.8 0.2 0.4 0.6 0.7 0.3 0 1"
-    with pytest.raises(FormatError, match=r"ambiguous.*aGrUM.*uai_order='agrum'"):
+    with pytest.raises(FormatError, match=r"ambiguous.*aGrUM.*table_order='agrum'"):
         load_text("a.uai", text)
-    assert load_text("a.uai", text, uai_order="agrum").table("wet").tolist() == WET
-    assert load_text("a.uai", text, uai_order="standard").table("2")[0, 1].tolist() == [0.9, 0.1]
+    assert load_text("a.uai", text, table_order="agrum").table("wet").tolist() == WET
+    assert load_text("a.uai", text, table_order="standard").table("2")[0, 1].tolist() == [0.9, 0.1]
+
+
+def test_xdsl_from_agrum_is_read_in_its_order(load_text):
+    text = DIALECTS["genie.xdsl"].replace(
+        "0.8 0.2 0.7 0.3 0.9 0.1 0.4 0.6", ".9 .1 .8 .2 .4 .6 .7 .3"
+    )
+    known, newer = (text.replace("<genie", f'<genie app="aGrUM {v}"') for v in ("1.13.2", "9.0.0"))
+    assert load_text("a.xdsl", known).table("wet").tolist() == WET
+    with pytest.raises(FormatError, match=r"ambiguous.*table_order='agrum'"):
+        load_text("a.xdsl", newer)
+    assert load_text("a.xdsl", newer, table_order="agrum").table("wet").tolist() == WET
 
 
 def test_noisy_max_follows_its_strengths(load_text):

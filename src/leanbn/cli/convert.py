@@ -9,7 +9,7 @@ from leanbn.cli.output import print_json
 from leanbn.display.terminal import print_table, print_text
 from leanbn.display.wording import counted
 from leanbn.formats.files import FORMATS, save
-from leanbn.formats.uai import ORDERS
+from leanbn.formats.table_orders import TABLE_ORDERS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--to", dest="target", metavar="FORMAT", help="OUT's format, if not its extension"
     )
     parser.add_argument("--encoding", metavar="NAME", help="of NET; default: detected")
-    parser.add_argument("--uai-order", choices=ORDERS, help="how a UAI file orders its tables")
+    parser.add_argument(
+        "--table-order", choices=TABLE_ORDERS, help="of a UAI or XDSL file from these libraries"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -34,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.network,
         format=arguments.source,
         encoding=arguments.encoding,
-        uai_order=arguments.uai_order,
+        table_order=arguments.table_order,
     )
     saved = save(net, arguments.output, format=arguments.target, rename=arguments.rename)
     if arguments.json:

@@ -78,7 +78,6 @@ class CaseFile:
         streams.extension(path)
         self.path, self._net, self._encoding, self._sheet = path, net, encoding, sheet
         self.unmatched: tuple[str, ...] = ()
-        self._guessed_encoding: str | None = None
         self._pass: Iterator[tuple[Piece, int]] | None = self._read()
         self._first = next(self._pass)
         self.columns: tuple[str, ...] = tuple(self._first[0].table.column_names)
@@ -104,8 +103,6 @@ class CaseFile:
         ignored = [*ignore, *([] if weights_at is None else [self.columns[weights_at]])]
         with streams.naming(self._name):
             coder = CaseCoder(net, self.columns, ignored)
-            if self._guessed_encoding:
-                coder.check_header(self._guessed_encoding)
         self.unmatched = coder.unmatched
         if warn:
             coder.warn_of_unmatched()
@@ -149,9 +146,7 @@ class CaseFile:
     def _block(
         self, coder: CaseCoder, table: ArrowTable, first_row: int, weights_at: int | None
     ) -> CaseBlock:
-        codes = coder.codes(
-            lambda i: distinct(table.column(i)), table.num_rows, first_row, self._guessed_encoding
-        )
+        codes = coder.codes(lambda i: distinct(table.column(i)), table.num_rows, first_row)
         weights = None
         if weights_at is not None:
             column = distinct(table.column(weights_at))
@@ -179,8 +174,6 @@ class CaseFile:
         with streams.reading(self._name), self._open() as file:
             source = self._source(streams.unzipped(file))
             for piece in source.pieces():
-                if isinstance(source, DelimitedFile):
-                    self._guessed_encoding = source.chunks.guessed
                 yield piece, file.tell() if file.seekable() else 0
 
     def _open(self) -> contextlib.AbstractContextManager[BinaryIO]:

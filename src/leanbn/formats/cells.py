@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from leanbn.arrays import MISSING, Codes, Floats
 from leanbn.errors import FormatError, UnknownName
-from leanbn.formats.encodings import ENCODING_ADVICE, other_readings
 from leanbn.labels import find_label, listing, nearest_names, unknown_name
 from leanbn.network import Network
 
@@ -24,6 +23,7 @@ UNKNOWN = -2
 FORMULA_START = r"'*(?:[\t\r]|[ \n]*[-=+@])"
 _ESCAPED = re.compile("'" + FORMULA_START)
 _PADDED_QUOTES = re.compile(r' +"([^"]*)" *')  # after a space, CSV takes quotes as text
+CODE_PAGES = [f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 1257, 932, 936)]
 REMEMBERED_VALUES = 100_000
 
 
@@ -114,6 +114,7 @@ class CaseCoder:
             raise FormatError(
                 f"no column matches a variable. The columns are {listing(self.columns)}; the "
                 f"variables are {listing(net.variables)}. Name the variables in a header row."
+                + _encoding_hint("".join(self.columns))
             )
         first_columns: dict[int, int] = {}
         for i, variable in self.variables.items():
@@ -133,22 +134,16 @@ class CaseCoder:
                 for i, name in enumerate(self.unmatched)
             ]
             message = f"these columns match no variable and are not evidence: {', '.join(names)}"
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message + _encoding_hint(message), stacklevel=3)
 
-    def codes(
-        self,
-        column_at: Callable[[int], Column],
-        rows: int,
-        first_row: int = 1,
-        guessed_encoding: str | None = None,
-    ) -> Codes:
+    def codes(self, column_at: Callable[[int], Column], rows: int, first_row: int = 1) -> Codes:
         """A row per case, and a column per variable of the network."""
         narrow = np.int8 if max(self.net.sizes) < 128 else np.int32
         by_variable = np.full((len(self.net), rows), MISSING, narrow)
         faults = []
         for i, variable in self.variables.items():
             values, indices = column_at(i)
-            lookup = [self._code(i, value, guessed_encoding) for value in values]
+            lookup = [self._code(i, value) for value in values]
             codes = by_variable[variable]
             if lookup == list(range(len(lookup))):
                 codes[:] = indices
@@ -159,40 +154,22 @@ class CaseCoder:
                 faults.append((row, i, values[indices[row]]))
         if faults:
             row, i, value = min(faults, key=lambda fault: fault[:2])
-            raise cell_error(
-                row, first_row, self.columns[i], self._unknown(i, value, guessed_encoding)
-            )
+            raise cell_error(row, first_row, self.columns[i], self._unknown(i, value))
         return np.ascontiguousarray(by_variable.T, dtype=np.int32)
 
-    def check_header(self, guessed_encoding: str) -> None:
-        """Refuse if another code page would match a column to another variable."""
-        for i, name in enumerate(self.columns):
-            found = find_name(name, self.net.variables)
-            if rival := _rival_reading(name, found, self.net.variables, guessed_encoding):
-                raise FormatError(f"column {i + 1}: {rival}")
-
-    def _code(self, column: int, value: object, guessed_encoding: str | None) -> int:
+    def _code(self, column: int, value: object) -> int:
         known = self._codes[column]
         if type(value) is str and value in known:
             return known[value]
-        states = self.net.nodes[self.variables[column]].states
-        code = cell_code(value, states)
-        if guessed_encoding and _rival_reading(value, code, states, guessed_encoding):
-            code = UNKNOWN
+        code = cell_code(value, self.net.nodes[self.variables[column]].states)
         if type(value) is str and len(known) < REMEMBERED_VALUES:
             known[value] = code
         return code
 
-    def _unknown(self, column: int, value: object, guessed_encoding: str | None) -> str:
-        node = self.net.nodes[self.variables[column]]
-        code = cell_code(value, node.states)
-        if guessed_encoding and (
-            rival := _rival_reading(value, code, node.states, guessed_encoding)
-        ):
-            return rival
-        what = f"state {str(value)[:200]!r} of {node.name}"
-        unknown = unknown_name(what, str(value)[:200], node.states, "states")
-        return f"{unknown} Leave a cell empty if it is unobserved."
+    def _unknown(self, column: int, value: object) -> str:
+        node, text = self.net.nodes[self.variables[column]], str(value)[:200]
+        unknown = unknown_name(f"state {text!r} of {node.name}", text, node.states, "states")
+        return f"{unknown} Leave a cell empty if it is unobserved.{_encoding_hint(text)}"
 
 
 def column_numbers(column: Column, name: str, first_row: int = 1) -> Floats:
@@ -238,13 +215,15 @@ def _with_nearest(name: str, unused: Collection[str]) -> str:
     return f"{name} (did you mean {nearest[0]}?)" if nearest else name
 
 
-def _rival_reading(text: object, found: int | None, names: Sequence[str], encoding: str) -> str:
-    """Why a guessed code page cannot be trusted with this text, or nothing if it can."""
-    if isinstance(text, str):
-        for page, reading in other_readings(text, encoding):
-            if find_name(reading, names) not in (None, found):
-                return (
-                    f"the file's encoding is in doubt: this is {text!r} in {encoding}, but "
-                    f"{reading!r} in {page}. {ENCODING_ADVICE}"
-                )
-    return ""
+def code_pages_for(net: Network | None) -> list[str]:
+    """The Windows code page that cases may be in: the first that has every letter of the labels.
+
+    Where none has, two labels could share their bytes, so the user must name the encoding.
+    """
+    labels = "".join(node.name + "".join(node.states) for node in (net.nodes if net else ()))
+    letters = "".join(filter(str.isalpha, set(labels)))
+    return [page for page in CODE_PAGES if b"?" not in letters.encode(page, "replace")][:1]
+
+
+def _encoding_hint(text: str) -> str:
+    return "" if text.isascii() else " (If that looks garbled, give the file's --encoding.)"

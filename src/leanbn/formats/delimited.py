@@ -6,6 +6,7 @@ over blank rows and say on which line a fault lies.
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import itertools
@@ -29,14 +30,14 @@ from leanbn.formats.arrow_columns import (
     unguard_formulas,
     whole,
 )
-from leanbn.formats.cells import match_columns
-from leanbn.formats.encodings import Utf8Chunks
+from leanbn.formats.cells import code_pages_for, match_columns
+from leanbn.formats.encodings import refusing_wrong_encoding, text_stream
 from leanbn.formats.header import NO_HEADER, SEARCHED_ROWS, find_header
 from leanbn.formats.limits import MAX_CASE_ROW_BYTES, check_limit
 from leanbn.network import Network
 
 SEPARATORS = (",", ";", "\t", "|")
-CHUNK_BYTES = 2**23
+CHUNK_CHARACTERS = 2**23
 QUOTE, LINE_FEED, RETURN = b'"\n\r'
 _LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 
@@ -58,11 +59,11 @@ class DelimitedFile:
     """A text file of cases, read once."""
 
     def __init__(self, file: BinaryIO, net: Network | None, encoding: str | None) -> None:
-        labels = [label for node in net.nodes for label in (node.name, *node.states)] if net else []
-        self.chunks = Utf8Chunks(file, encoding, labels)
+        self._text = text_stream(file, encoding, code_pages_for(net))
         self._pending, self._is_at_end = b"", False
         self._line = 1
         self._fill()
+        self._pending = self._pending.removeprefix(codecs.BOM_UTF8)
         self._separator, header = self._find_layout(net)
         self._advance(header.end)
         self.columns: list[str] = unguard_formulas(text_array(header.cells)).to_pylist()
@@ -93,10 +94,10 @@ class DelimitedFile:
             )
 
     def _fill(self) -> None:
-        for size in (CHUNK_BYTES, 4096):  # the second read tells whether the file has ended
-            chunk = b"" if self._is_at_end else self.chunks.read(size)
-            self._pending += chunk
-            self._is_at_end = not chunk
+        with refusing_wrong_encoding():
+            chunk = self._text.read(CHUNK_CHARACTERS)
+        self._pending += chunk.encode(errors="replace")
+        self._is_at_end = len(chunk) < CHUNK_CHARACTERS
 
     def _advance(self, end: int) -> None:
         data = self._pending
@@ -112,6 +113,8 @@ class DelimitedFile:
             if records:
                 position, named = find_header([record.cells for record in records], net)
                 header = records[position]
+                if position == 0 and named > 1:
+                    return separator, header
                 widths = Counter(len(each.cells) for each in records[position:] if each.cells)
                 is_even = 2 * widths[len(header.cells)] > widths.total()
                 rank = (named, is_even, _filled_width(header.cells), widths[len(header.cells)])

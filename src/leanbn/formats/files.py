@@ -6,7 +6,7 @@ import importlib
 import re
 import warnings
 from types import ModuleType
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from leanbn.errors import FormatError, UsageError
 from leanbn.formats import streams
@@ -21,6 +21,7 @@ from leanbn.formats.naming import (
     with_fitting_labels,
 )
 from leanbn.formats.streams import FilePath
+from leanbn.formats.table_orders import TABLE_ORDERS, TableOrder
 from leanbn.labels import listing, printable
 from leanbn.models.protocol import LocalModel
 from leanbn.network import Network
@@ -100,23 +101,25 @@ def load(
     *,
     format: str | None = None,
     encoding: str | None = None,
-    uai_order: Literal["standard", "agrum", "pgmpy"] | None = None,
+    table_order: TableOrder | None = None,
 ) -> Network:
     """Read a network, gzipped or not.
 
     Args:
         format: an extension such as "bif", for a file whose own says something else.
         encoding: for a file that is neither Unicode nor Western European, and does not say so.
-        uai_order: how a UAI file orders its tables, where it does not follow the specification.
+        table_order: of a UAI or XDSL file that may not follow its format's specification.
     """
     chosen = _format(path, format)
+    if table_order not in (None, *TABLE_ORDERS):
+        raise UsageError(f"table_order is {table_order!r}, not one of {listing(TABLE_ORDERS)}")
     with streams.reading(path):
         data = streams.read_whole(path)
         if chosen.is_xml or (chosen.module_name == "bif" and _XML_START.match(data)):
-            return _read_xml(data, encoding)
+            return _read_xml(data, encoding, table_order)
         text = decode(data, encoding)
         del data
-        options = {"order": uai_order} if chosen.module_name == "uai" else {}
+        options = {"order": table_order} if chosen.module_name == "uai" else {}
         net: Network = chosen.module.read(text, **options)
         return net
 
@@ -162,12 +165,17 @@ def check_saveable(net: Network, path: FilePath) -> None:
         check_labels(net, chosen.variables, chosen.states, chosen.title)
 
 
-def _read_xml(data: bytes, encoding: str | None) -> Network:
+def _read_xml(data: bytes, encoding: str | None, table_order: TableOrder | None) -> Network:
     from leanbn.formats.xml_files import parse_xml
 
     root = parse_xml(data, encoding)
-    net: Network = FORMATS["xdsl" if root.tag == "smile" else "xmlbif"].module.read(root)
-    return net
+    if root.tag == "smile":
+        from leanbn.formats import xdsl
+
+        return xdsl.read(root, table_order)
+    from leanbn.formats import xmlbif
+
+    return xmlbif.read(root)
 
 
 def _format(path: FilePath, name: str | None) -> Format:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from leanbn.formats.cells import match_columns
 from leanbn.network import Network
 
 SEARCHED_ROWS = 50
@@ -14,26 +13,23 @@ NO_HEADER = "it holds no header row. Name the variables in its first row."
 def find_header(rows: Sequence[Sequence[str]], net: Network | None) -> tuple[int, int]:
     """The header's position and the number of variables that it names.
 
-    It is the first row that names a variable and is no title; a title fills its first cell only,
-    above wider rows. Without a network, it is the first row that is about as full as any.
+    It is the first row that names a variable and is no title: a title fills its first cell only,
+    above wider rows. Failing that, it is the first row that is about as full as any.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if net is None:
-        fullest = max(filled, default=0)
-        return next(
-            (
-                i
-                for i, count in enumerate(filled)
-                if 2 * count > fullest and count >= fullest - 1 - fullest // 4
-            ),
-            0,
-        ), 0
+    names = set(map(_plain, net or ())) - {""}
     title = None
     for i, row in enumerate(rows):
-        if filled[i] and (named := len(match_columns(net, row))):
-            if filled[i] > 1 or not row[0].strip():
+        if named := len(names.intersection(map(_plain, row))):
+            if any(map(str.strip, row[1:])):
                 return i, named
             title = title or (i, named)
-            if max(filled) == 1:
-                break
-    return title or (find_header(rows, None)[0], 0)
+    if title:
+        return title
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
+    fullest = max(filled, default=0)
+    enough = max(fullest * 3 // 4, fullest // 2 + 1)
+    return next((i for i, count in enumerate(filled) if count >= enough), 0), 0
+
+
+def _plain(cell: str) -> str:
+    return cell.strip().strip("'\"").casefold()

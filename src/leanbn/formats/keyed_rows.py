@@ -14,13 +14,15 @@ from leanbn.errors import FormatError
 from leanbn.formats.draft import Draft
 from leanbn.formats.numbers import parse_numbers
 from leanbn.formats.scanner import C_COMMENTS, STRING, Scanner, split_labels
+from leanbn.formats.table_orders import as_table
 from leanbn.models.table import Table
 
 # A property ends at its semicolon or, where that was forgotten, before the next statement.
 PROPERTY = re.compile(
     rf'((?:[^;\n"]++|{STRING}|\n\s*+(?!(?:property|type|table|default)\b|[}}(]))*+);?'
 )
-_KEY_END = re.compile(rf'((?:[^()";]++|{STRING}|\([^()";]*+\))*+)\)')
+# States such as (0_5] hold parentheses of their own, so a row's key ends at its last one.
+_KEY_END = re.compile(rf'((?:[^)";]++|{STRING}|\)(?=[^)";]*+[)"]))*+)\)')
 _ROW_END = -1.0  # stands between rows while their numbers are converted together
 
 
@@ -41,10 +43,13 @@ class _Rows(NamedTuple):
 
 def define_blocks(draft: Draft, blocks: Sequence[Block], *, keyed_by_index: bool = False) -> None:
     """Define the tables, once every variable is declared."""
+    spellings = {name.lower(): name for name in draft.states}
+    if len(spellings) < len(draft.states):  # else a heading's letter case cannot mislead
+        spellings = {}
     for heading, body, at in blocks:
         if not (family := _split_family(heading, draft)):
             raise draft.error("expected a heading such as probability ( child | parent )", at)
-        child, *parents = family
+        child, *parents = [spellings.get(name.lower(), name) for name in family]
         shape = draft.shape(child, parents, at)
         draft.check_axes(child, shape, at)
         keys = [draft.states[parent] for parent in parents]
@@ -91,10 +96,7 @@ def _regular_rows(
     numbers = numbers.reshape(rows, size + 1)
     if numbers[:, -1].tolist().count(_ROW_END) != rows:
         return None
-    if not first_fastest:
-        return numbers[:, :-1].reshape(shape)
-    backwards = numbers[:, :-1].reshape(*shape[-2::-1], size)
-    return backwards.transpose(*range(len(keys) - 1, -1, -1), len(keys))
+    return as_table(numbers[:, :-1], shape, "agrum" if first_fastest else "standard")
 
 
 def _key_order(found: list[str], keys: Sequence[Sequence[str]]) -> bool | None:

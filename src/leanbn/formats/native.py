@@ -27,8 +27,12 @@ _MALFORMED = (LeanbnError, ValueError, LookupError, TypeError, AttributeError, A
 
 def read(text: str) -> Network:
     document = _document(text)
-    models = [_model(record, i) for i, record in enumerate(_field(document, "models", list))]
-    nodes = [_node(record, i, models) for i, record in enumerate(_field(document, "nodes", list))]
+    records = _field(document, "nodes", list)
+    most_states = max((len(_field(record, "states", list)) for record in records), default=0)
+    models = [
+        _model(each, i, most_states) for i, each in enumerate(_field(document, "models", list))
+    ]
+    nodes = [_node(record, i, models) for i, record in enumerate(records)]
     name, description = (_field(document, key, str, "") for key in ("name", "description"))
     provenance = _field(document, "provenance", dict, {})
     _check_nesting(provenance)
@@ -95,7 +99,7 @@ def _list_of(record: object, key: str, kind: type[T], default: list[T] | None = 
     return values
 
 
-def _model(record: Any, number: int) -> LocalModel:
+def _model(record: Any, number: int, most_states: int) -> LocalModel:
     try:
         family, shape = _field(record, "family", str), tuple(_list_of(record, "shape", int))
         if family not in FAMILIES:
@@ -103,8 +107,8 @@ def _model(record: Any, number: int) -> LocalModel:
                 f"its family {family!r} is not one of {listing(FAMILIES)}. "
                 "A newer leanbn may have written it."
             )
-        if min(shape, default=0) < 1:
-            raise FormatError('"shape" must hold numbers of states')
+        if min(shape, default=0) < 1 or max(shape) > most_states:  # before it sizes any array
+            raise FormatError('"shape" must hold the numbers of states of its variables')
         model = FAMILIES[family].from_record(record, shape)
         if model.shape != shape:
             raise FormatError(f"its numbers have the shape {model.shape}, not {shape}")

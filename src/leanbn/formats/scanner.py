@@ -32,7 +32,7 @@ class Syntax:
         self.gap = rf"(?:\s++|{self.comment})*+"
         self.token = re.compile(rf"{self.gap}({WORD}|{STRING}|/\*|[\s\S]|\Z)")
         # Netica's `font = font {...};` is a block, and no field.
-        self.field = rf"{self.gap}(\w++){self.gap}=(?!\s*+\w*+\s*+\{{)"
+        self.field = rf"{self.gap}([\w.]++){self.gap}=(?!\s*+\w*+\s*+\{{)"
 
 
 C_COMMENTS = Syntax("//")

@@ -14,14 +14,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from leanbn.arrays import Floats
-from leanbn.errors import FormatError, UsageError
+from leanbn.errors import FormatError
 from leanbn.formats.draft import Draft
 from leanbn.formats.numbers import SEPARATORS, spaced_numbers
+from leanbn.formats.table_orders import TableOrder, as_table, order_option
 from leanbn.network import Network
 
-ORDERS = ("standard", "agrum", "pgmpy")
-LABELS_MARK = "# leanbn labels: "
-_ORDER_OPTION = "`leanbn convert --uai-order {0}` (uai_order={0!r} in Python)"
+LABELS_MARK = "\n# leanbn labels: "
 
 
 class _Numbers:
@@ -52,9 +51,7 @@ class _Numbers:
         return self._body.count("\n", 0, next((word.start() for word in words), 0)) + 1
 
 
-def read(text: str, order: str | None = None) -> Network:
-    if order not in (None, *ORDERS):
-        raise UsageError(f"uai_order is {order!r}; it must be one of {', '.join(ORDERS)}")
+def read(text: str, order: TableOrder | None = None) -> Network:
     numbers = _Numbers(_body(text))
     draft = numbers.draft
     (count,) = numbers.counts(1, "the number of variables")
@@ -71,7 +68,7 @@ def read(text: str, order: str | None = None) -> Network:
     if order is None and remarks and any(len(scope) > 2 for scope in scopes):
         raise draft.error(
             'it is ambiguous: its "# name" comments mark a file from aGrUM, which orders parents '
-            f"against the specification. Choose with {_ORDER_OPTION.format('agrum')}, "
+            f"against the specification. Choose with {order_option('agrum')}, "
             "or give the order 'standard'.",
             count + 2,
         )
@@ -83,7 +80,7 @@ def read(text: str, order: str | None = None) -> Network:
         at, shape = numbers.at, [sizes[variable] for variable in scope]
         draft.check_count(child, shape, numbers.counts(1, "the size of a table")[0], at)
         values = numbers.take(math.prod(shape), f"the table of {child}")
-        draft.define_table(child, parents, _in_standard_order(values, shape, order), at)
+        draft.define_table(child, parents, as_table(values, shape, order), at)
     if numbers.at < len(numbers.values):
         raise draft.error("numbers follow the last table: a row is repeated", numbers.at)
     return _checked(draft, order)
@@ -102,7 +99,7 @@ def write(net: Network) -> Iterator[bytes]:
     states = [node.states for node in net.nodes]
     if any(labels != _numbered(len(labels)) for labels in (net.variables, *states)):
         record = {"name": net.name, "variables": net.variables, "states": states}
-        yield f"\n{LABELS_MARK}{json.dumps(record, separators=(',', ':'))}\n".encode()
+        yield f"{LABELS_MARK}{json.dumps(record, separators=(',', ':'))}\n".encode()
 
 
 def _body(text: str) -> str:
@@ -138,11 +135,11 @@ def _labels(text: str, sizes: list[int]) -> dict[str, Any] | None:
     except (ValueError, LookupError, TypeError, RecursionError):
         pass
     cause = "its comment of labels is truncated, or does not fit the network. Correct or delete it."
-    raise FormatError(cause, line=text.count("\n", 0, start) + 1)
+    raise FormatError(cause, line=text.count("\n", 0, start) + 2)
 
 
 def _agrum_names(
-    remarks: list[str], scopes: list[list[int]], count: int, order: str | None
+    remarks: list[str], scopes: list[list[int]], count: int, order: TableOrder | None
 ) -> dict[str, Any]:
     names = {scope[-1]: remark.strip() for scope, remark in zip(scopes, remarks, strict=False)}
     if order != "agrum" or not len(remarks) == len(set(names.values()) - {""}) == count:
@@ -160,23 +157,14 @@ def _declare(draft: Draft, sizes: list[int], labels: dict[str, Any]) -> list[str
     return names
 
 
-def _in_standard_order(values: Floats, shape: list[int], order: str | None) -> Floats:
-    if order == "pgmpy":  # the first variable of the scope runs fastest
-        return values.reshape(shape[::-1]).T
-    if order == "agrum":  # the child runs fastest, then the first parent
-        last = len(shape) - 1
-        return values.reshape(*shape[-2::-1], shape[-1]).transpose(*reversed(range(last)), last)
-    return values
-
-
-def _checked(draft: Draft, order: str | None) -> Network:
+def _checked(draft: Draft, order: TableOrder | None) -> Network:
     try:
         return draft.network()
     except FormatError as error:
         if "sums to 0," in error.cause:
             advice = "Despite its BAYES header, a file with rows that are all zero is no network."
         elif "sums to" in error.cause and order is None:
-            advice = f"If pgmpy wrote the file, read it with {_ORDER_OPTION.format('pgmpy')}."
+            advice = f"If pgmpy wrote the file, read it with {order_option('pgmpy')}."
         else:
             raise
         raise FormatError(f"{error.cause} {advice}", line=error.line) from None

@@ -6,6 +6,7 @@ the writer has to reorder for that, a property holds the network's own order for
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from leanbn.formats.draft import Display, Draft, read_position
 from leanbn.formats.naming import as_identifier
 from leanbn.formats.noisy_max import as_noisy_max, read_noisy_max, write_noisy_max
 from leanbn.formats.numbers import spaced_numbers
+from leanbn.formats.table_orders import TableOrder, as_table, order_option
 from leanbn.formats.xml_files import DECLARATION, Element, escape, line_of, text_of
 from leanbn.models.diagram import Diagram
 from leanbn.models.nat import NAT
@@ -27,6 +29,7 @@ from leanbn.network import Network
 from leanbn.node import Node
 
 ORDER_PROPERTY = "leanbn_order"
+LAST_CHECKED_AGRUM = (3, 3)
 NODE_WIDTH, NODE_HEIGHT = 72, 36
 _CONTENTS = {"cpt": "probabilities", "noisymax": "parameters", "deterministic": "resultingstates"}
 _OTHER_KINDS = {"equation": "continuous (equation)", "mau": "utility"}
@@ -35,18 +38,19 @@ _OTHER_KINDS = {"equation": "continuous (equation)", "mau": "utility"}
 Orders = dict[str, list[int]]
 
 
-def read(root: Element) -> Network:
+def read(root: Element, table_order: TableOrder | None = None) -> Network:
     draft = Draft(int)
     if (dynamic := root.find("dynamic")) is not None:
         cause = "it is a dynamic network. Unroll it in GeNIe, and save the unrolled network."
         raise draft.error(cause, line_of(dynamic))
+    table_order = table_order or _writers_order(draft, root)
     orders: Orders = {}
     nodes = [
         _declare(draft, node, orders) for group in root.iterchildren("nodes") for node in group
     ]
     for name, node, parts in nodes:
         parents = text_of(parts["parents"]).split() if "parents" in parts else []
-        model = _read_model(draft, node.tag, [*parents, name], parts, orders)
+        model = _read_model(draft, node.tag, [*parents, name], parts, orders, table_order)
         draft.define(name, parents, model, line_of(parts[_CONTENTS[node.tag]]))
     draft.name = root.get("id", "")
     for genie in root.iterfind("extensions/genie"):
@@ -72,6 +76,20 @@ def write(net: Network) -> Iterator[bytes]:
 
 def keeps(model: LocalModel) -> bool:
     return as_noisy_max(model) is not None or is_function(model)
+
+
+def _writers_order(draft: Draft, root: Element) -> TableOrder:
+    """aGrUM signs its files, and lists their tables in an order of its own."""
+    for genie in root.iterfind("extensions/genie"):
+        if signed := re.match(r"aGrUM\D*(\d{1,9})\.(\d{1,9})", genie.get("app", "")):
+            if (int(signed[1]), int(signed[2])) <= LAST_CHECKED_AGRUM:
+                return "agrum"
+            raise draft.error(
+                f"it is ambiguous: releases before {signed[0]} order parents against the format. "
+                f"If this one does too, use {order_option('agrum')}; if not, the order 'standard'.",
+                line_of(genie),
+            )
+    return "standard"
 
 
 def _declare(
@@ -102,7 +120,12 @@ def _declare(
 
 
 def _read_model(
-    draft: Draft, kind: str, family: list[str], parts: Mapping[str, Element], orders: Orders
+    draft: Draft,
+    kind: str,
+    family: list[str],
+    parts: Mapping[str, Element],
+    orders: Orders,
+    table_order: TableOrder,
 ) -> LocalModel:
     *parents, name = family
     text, at = text_of(parts[_CONTENTS[kind]]), line_of(parts[_CONTENTS[kind]])
@@ -113,7 +136,8 @@ def _read_model(
     values = draft.numbers(text, at)
     if kind == "cpt" or not parents:
         draft.check_count(name, shape, values.size, at)
-        return Table(_reordered(values.reshape(shape), family, orders))
+        table = as_table(values, shape, "agrum" if table_order == "agrum" else "standard")
+        return Table(_reordered(table, family, orders))
     strengths = parts.get("strengths")
     try:
         ranks = None if strengths is None else draft.numbers(text_of(strengths), line_of(strengths))

@@ -84,7 +84,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     try:
         return decode(data, declared[1].decode()).encode(errors="replace")
     except UsageError as error:
-        raise FormatError(f"it declares an {error}", line=1) from None
+        raise FormatError(f"in its XML declaration: {error}", line=1) from None
 
 
 def _check_tree(root: Element) -> None:
