@@ -93,6 +93,13 @@ def test_the_clinic_s_most_informative_tests():
     assert list(bits.values()) == pytest.approx([0.25296587859, 0.12350431368, 0.10007782609])
 
 
+def test_a_row_of_a_frame_is_evidence():
+    net = leanbn.example("car")
+    row = leanbn.sample(net, 1, seed=0).iloc[0][["Radio", "OnTime"]]
+    assert explain(net, "Gas", row).to_dict() == explain(net, "Gas", dict(row)).to_dict()
+    assert leanbn.sample(net, 9, row, seed=0).equals(leanbn.sample(net, 9, dict(row), seed=0))
+
+
 def test_the_explain_command(capsys):
     words = ["explain", "burglary", "Burglary", "-e", "Alarm=yes", "-e", "JohnCalls=yes"]
     assert main([*words, "--json"]) == 0

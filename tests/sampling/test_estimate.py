@@ -166,13 +166,22 @@ def test_impossible_evidence_is_named(method, limit):
         estimate(report("interlock.bif"), {"pump": "failed", "trip": "no"}, method=method, **limit)
 
 
+@pytest.mark.parametrize("method", [*SAMPLERS, "loopy"])
+def test_a_contradiction_round_a_loop_is_named(method):
+    differs = [event(a + b, [[0, 1], [1, 0]], [a, b]) for a, b in ("ab", "bc", "ca")]
+    net = Network([*(event(name, 0.5) for name in "abc"), *differs])
+    with pytest.raises(leanbn.ImpossibleEvidence, match="contradicts"):
+        estimate(net, {node.name: "yes" for node in differs}, method=method, samples=1000)
+
+
 def rare_cause():
     return Network([event("cause", 1e-8), event("effect", [1e-10, 0.9], ["cause"])])
 
 
 def test_weighting_notices_a_cause_that_it_never_drew():
-    with pytest.raises(Unreliable, match=r"missed .* 99%"):
-        estimate(rare_cause(), {"effect": "yes"}, method="weighting", seed=0)
+    for limit in ({}, {"precision": 0.01}):
+        with pytest.raises(Unreliable, match=r"missed .* 99%"):
+            estimate(rare_cause(), {"effect": "yes"}, method="weighting", seed=0, **limit)
     assert_near(estimate(rare_cause(), {"effect": "yes"}, "cause", seed=0), [1 / 91, 90 / 91])
 
 

@@ -13,6 +13,7 @@ from leanbn.evidence import Evidence
 from leanbn.inference.engine import Engine
 from leanbn.labels import printable, state_index
 from leanbn.network import Network
+from leanbn.sampling.query import as_dict
 
 Event: TypeAlias = tuple[str, object]  # a variable and one of its states
 ROUNDING = 1e-10  # of a log odds ratio that counts as zero
@@ -62,7 +63,7 @@ def explaining_away(
     Each is a (variable, state) pair. `evidence` is known throughout.
     """
     events = [_read_event(net, event) for event in (cause, other, effect)]
-    background = dict(evidence or {})
+    background = as_dict(evidence)
     names = [name for name, _ in events]
     if len(set(names) - set(background)) < 3:
         raise UsageError("the effect and the two causes must be three variables without evidence")

@@ -15,6 +15,7 @@ from leanbn.labels import printable
 from leanbn.network import Network
 from leanbn.posterior import Distribution
 from leanbn.reasoning.structure import reachable
+from leanbn.sampling.query import as_dict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,7 +148,7 @@ def mutual_information(
 def _checked(net: Network, target: str, evidence: Evidence | None) -> dict[str, Any]:
     if net.index(target) in read_evidence(net, evidence).observed:
         raise UsageError(f"{target} is observed, so there is nothing to explain. Drop its finding.")
-    return dict(evidence or {})
+    return as_dict(evidence)
 
 
 def _linked(net: Network, target: str, evidence: Evidence) -> set[str]:

@@ -15,6 +15,7 @@ from leanbn.models.distributions import normalised
 from leanbn.models.table import Table
 from leanbn.network import Network
 from leanbn.posterior import Posterior
+from leanbn.sampling.query import as_dict
 
 
 def do(net: Network, settings: Evidence) -> Network:
@@ -23,13 +24,11 @@ def do(net: Network, settings: Evidence) -> Network:
     Each is set to a state, or at random by a mapping from its states to probabilities. Unlike an
     observation, this says nothing about the variable's causes.
     """
-    if not hasattr(settings, "items"):
-        raise UsageError(f"map variables to states, as in {{'A': 'yes'}}: not {settings!r}")
     nodes = (
         dataclasses.replace(
             net.node(name), parents=(), model=Table(_distribution(net, name, value))
         )
-        for name, value in settings.items()
+        for name, value in as_dict(settings).items()
     )
     return net.replace(*nodes)
 
@@ -47,7 +46,7 @@ def fix_marginal(
     result's `evidence` holds the likelihood that has the same effect, for use in other queries.
     """
     wanted, states = _distribution(net, variable, marginal), net.states(variable)
-    given = dict(evidence or {})
+    given = as_dict(evidence)
     if variable in given:
         raise UsageError(f"{variable} has both a finding and a fixed marginal. Give only one.")
     engine = Engine(net)

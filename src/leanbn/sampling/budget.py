@@ -16,6 +16,7 @@ FIRST_ROUND = 2048
 # With only a precision to stop it, a run gives up rather than draw more than so many cells, or
 # than the second number with nothing usable yet.
 MOST_CELLS, MOST_FRUITLESS_CELLS = 2e10, 1e8
+FEWEST_NODES = 100  # that a sample counts as
 
 
 class Budget:
@@ -47,9 +48,11 @@ class Budget:
             needed = done * (worst_error / self.precision) ** 2
             wanted = min(wanted, max(1.1 * needed - done, done / 8))
             if self.samples is None and self.seconds is None:
-                if worst_error == math.inf and done * max(nodes, 100) > MOST_FRUITLESS_CELLS:
+                cells = done * max(nodes, FEWEST_NODES)
+                if worst_error == math.inf and cells > MOST_FRUITLESS_CELLS:
                     return 0
-                if worst_error < 0.01 and needed * nodes > MOST_CELLS:
+                can_foresee = worst_error < 0.01
+                if cells * (needed / done if can_foresee else 1) > MOST_CELLS:
                     raise Unreliable(
                         f"a precision of {self.precision:g} needs about {needed:.1g} samples. Ask "
                         "for less, or also give `samples` or `seconds` to allow a run that long."

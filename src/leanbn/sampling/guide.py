@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from leanbn.sampling.loopy import Schedule, propagated
+from leanbn.sampling.loopy import Schedule, propagated, with_hints
 from leanbn.sampling.query import Query
 from leanbn.sampling.worlds import draw_worlds
 
@@ -22,22 +22,16 @@ PILOTS = range(2**51, 2**51 + 512)  # the numbers of the worlds that try out a g
 
 def guided(query: Query) -> Query:
     """The same query, with hints from loopy propagation."""
-    plain = _with_hints(query, PLAIN)
+    plain = _guided_by(query, PLAIN)
     if (share := _effective_share(plain)) >= CLOSE_SHARE:
         return plain
-    tempered = _with_hints(query, TEMPERED)
+    tempered = _guided_by(query, TEMPERED)
     return tempered if _effective_share(tempered) > share / 4 else plain
 
 
-def _with_hints(query: Query, schedule: Schedule) -> Query:
-    query = query.with_messages()
+def _guided_by(query: Query, schedule: Schedule) -> Query:
     board, _, change = propagated(query.without_barren(), schedule)
-    if math.isnan(change):
-        return query
-    # Over a whole world, at most about one draw goes against the hints.
-    floor = 1 / (int(np.count_nonzero(query.task.observed[query.task.relevant] < 0)) + 10)
-    task = query.task._replace(hints=board.hints, top_levels=board.top_levels, floor=floor)
-    return query._replace(task=task)
+    return query if math.isnan(change) else with_hints(query, board)
 
 
 def _effective_share(guide: Query) -> float:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import operator
 import os
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,18 +78,23 @@ def whole_number(what: str, value: float, least: int, most: int) -> int:
 
 
 @routine
-def _mix(bits: np.uint64) -> np.uint64:
+def _mix(bits: Any) -> Any:
     bits = (bits ^ (bits >> np.uint64(30))) * FIRST_MIXER
     bits = (bits ^ (bits >> np.uint64(27))) * SECOND_MIXER
     return bits ^ (bits >> np.uint64(31))
 
 
 @routine
-def fill_uniforms(scratch: Floats, counters: Ints, seed: int, stream: Integer, count: int) -> None:
+def uniform(seed: int, stream: Integer, counter: Any) -> Any:
+    """A number in [0, 1). From Python, `counter` may be an array."""
     key = _mix(_mix(np.uint64(seed) + GAMMA) + np.uint64(stream) * GAMMA)
+    return np.int64(_mix(key + np.uint64(counter) * GAMMA) >> np.uint64(11)) * 2.0**-53
+
+
+@routine
+def fill_uniforms(scratch: Floats, counters: Ints, seed: int, stream: Integer, count: int) -> None:
     for lane in range(count):
-        bits = _mix(key + np.uint64(counters[lane]) * GAMMA)
-        scratch[UNIFORM, lane] = np.int64(bits >> np.uint64(11)) * 2.0**-53
+        scratch[UNIFORM, lane] = uniform(seed, stream, counters[lane])
 
 
 @inline

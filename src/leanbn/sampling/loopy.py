@@ -32,7 +32,7 @@ from leanbn.sampling.program import (
     Program,
 )
 from leanbn.sampling.query import BARREN, Query, Task
-from leanbn.sampling.refusals import nothing_consistent, wide_softmax
+from leanbn.sampling.refusals import check_possible, nothing_consistent, wide_softmax
 from leanbn.sampling.result import Estimate, Unreliable
 from leanbn.sampling.step_messages import (
     Board,
@@ -42,6 +42,7 @@ from leanbn.sampling.step_messages import (
     table_output,
     table_pass,
 )
+from leanbn.sampling.worlds import draw_worlds
 
 
 class Schedule(NamedTuple):
@@ -53,6 +54,7 @@ class Schedule(NamedTuple):
 
 
 TO_ANSWER = Schedule(tolerance=1e-9, most_passes=1000, undamped_passes=12, least_message=0.0)
+WITNESSES = 8
 
 
 def loopy_marginals(query: Query) -> Estimate:
@@ -64,7 +66,7 @@ def loopy_marginals(query: Query) -> Estimate:
             node.model.cells,
             NARROW_SOFTMAX_CELLS,
         )
-    board, passes, change = propagated(query.with_messages(), TO_ANSWER)
+    board, passes, change = propagated(query, TO_ANSWER)
     if math.isnan(change):
         raise nothing_consistent(
             query, "loopy propagation found no state consistent with the evidence", "importance"
@@ -74,13 +76,24 @@ def loopy_marginals(query: Query) -> Estimate:
             f"loopy propagation did not converge: after {passes:,} passes, with damping, a "
             f"probability still moves by {change:.2g}. Try the method 'importance'."
         )
+    # Messages can miss a contradiction that runs round a loop. One possible world rules that out.
+    guide = with_hints(query, board).without_barren()
+    if query.evidence and draw_worlds(guide, range(WITNESSES))[1].max() == -math.inf:
+        check_possible(query)
     marginals = query.posterior(board.beliefs[query.target_slots])
     return Estimate("loopy", marginals, iterations=passes)
 
 
+def with_hints(query: Query, board: Board) -> Query:
+    """The query that draws by the board's hints, and goes against them about once in a world."""
+    floor = 1 / (int(np.count_nonzero(query.task.observed[query.task.relevant] < 0)) + 10)
+    task = query.task._replace(hints=board.hints, top_levels=board.top_levels, floor=floor)
+    return query.with_messages()._replace(task=task)
+
+
 def propagated(query: Query, schedule: Schedule) -> tuple[Board, int, float]:
     """The board, the passes made, and the last change, which is NaN on a contradiction."""
-    program, extent, *_ = query.flat
+    program, extent, *_ = query.with_messages().flat
     beliefs, log_priors, log_supports, vetoes = np.zeros((4, len(query.task.likelihoods)))
     incoming, outgoing, log_messages = np.zeros((3, extent.messages))
     board = Board(

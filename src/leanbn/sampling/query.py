@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from leanbn.arrays import MISSING, Bools, Floats, Ints
+from leanbn.errors import UsageError
 from leanbn.evidence import Evidence, read_evidence, read_targets
 from leanbn.network import Network
 from leanbn.posterior import Posterior, flat_layout
@@ -66,6 +67,8 @@ class Query(NamedTuple):
 def read_query(
     net: Network, evidence: Evidence | None, targets: Iterable[str] | str | None, seed: int
 ) -> Query:
+    if not isinstance(net, Network):
+        raise UsageError(f"sampling needs a Network, as from leanbn.load, not {net!r:.60}")
     findings, wanted, flat = read_evidence(net, evidence), read_targets(net, targets), flatten(net)
     variables = flat.program.variables
     likelihoods = np.ones(variables[:, SIZE].sum())
@@ -92,7 +95,14 @@ def read_query(
     slots = slots_of(flat, wanted)
     has_choice = np.repeat((observed < 0) & (variables[: len(net), SIZE] > 1), net.sizes)
     is_open = has_choice[slots] & (likelihoods[slots] > 0)
-    return Query(net, dict(evidence or {}), wanted, slots, is_open, flat, task, log_scale)
+    return Query(net, as_dict(evidence), wanted, slots, is_open, flat, task, log_scale)
+
+
+def as_dict(evidence: Evidence | None) -> dict[str, Any]:
+    """A copy of the evidence, which may be a row of a frame."""
+    if evidence is not None and not hasattr(evidence, "items"):
+        raise UsageError(f"evidence maps variables to states: not {evidence!r}")
+    return {} if evidence is None else dict(evidence.items())
 
 
 def slots_of(flat: Flat, nodes: Iterable[int]) -> Ints:

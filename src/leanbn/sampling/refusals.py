@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from leanbn.errors import LeanbnError, TooLarge
+from leanbn.errors import ImpossibleEvidence, LeanbnError, TooLarge
 from leanbn.factor import Factor, Lookup, MaxGate, Step
 from leanbn.node import Node
 from leanbn.sampling.program import KIND, NODE, SOFTMAX
@@ -19,19 +19,23 @@ TRAPPING_CHANCE = 1e-4
 CHEAP_PLAN_BYTES = 2**27
 
 
-def nothing_consistent(query: Query, what_happened: str, better_method: str | None) -> LeanbnError:
-    """The error for a method that found no world. It names the conflict, if that is cheap."""
+def check_possible(query: Query) -> bool:
+    """Raise ImpossibleEvidence if the exact engine can cheaply tell. Return whether it could."""
     from leanbn.inference.engine import Engine
 
-    engine, doubt = Engine(query.net, memory_limit=CHEAP_PLAN_BYTES), "is possible but unlikely"
     try:
-        if engine.log_probability(query.evidence) == -math.inf:
-            engine.marginals(query.evidence, targets=())
+        Engine(query.net, memory_limit=CHEAP_PLAN_BYTES).marginals(query.evidence, targets=())
     except TooLarge:
-        doubt = "is impossible or very unlikely"
-    except LeanbnError as conflict:
-        conflict.args = (f"{what_happened}: {conflict}",)
-        return conflict
+        return False
+    return True
+
+
+def nothing_consistent(query: Query, what_happened: str, better_method: str | None) -> LeanbnError:
+    """The error for a method that found no world. It names the conflict, if that is cheap."""
+    try:
+        doubt = "is possible but unlikely" if check_possible(query) else "may be impossible"
+    except ImpossibleEvidence as conflict:
+        return ImpossibleEvidence(f"{what_happened}: {conflict}", conflict.findings)
     advice = f"the method {better_method!r}" if better_method else "more samples, fewer findings"
     return Unreliable(f"{what_happened}, which {doubt}. Try {advice} or the exact engine.")
 

@@ -68,7 +68,7 @@ def weighted_marginals(query: Query, method: str, budget: Budget, threads: int |
             f"{tally.effective_samples:.1f}, and {FEWEST_EFFECTIVE_SAMPLES} are needed. "
             f"Try more samples, the method {better or 'gibbs'!r} or the exact engine."
         )
-    if missed > max(LARGEST_MISSED_SHARE, tally.effective_samples**-0.5):
+    if _is_too_much(missed, tally):
         raise Unreliable(
             f"{METHOD_NAMES[method]} missed worlds that explain the evidence: about {missed:.0%} "
             f"of the posterior lies in worlds too rare for {tally.worlds:,} samples to meet. "
@@ -105,9 +105,8 @@ def run_rounds(
             tally = tally.plus(part)
         missed = scouts.missed_share(tally.log_peak) if _may_miss(tally, method) else 0.0
         if budget.precision is not None:
-            error = (
-                summarise(query, tally, missed)[1].max(initial=0) if tally.is_usable else math.inf
-            )
+            is_sound = tally.is_usable and not _is_too_much(missed, tally)
+            error = summarise(query, tally, missed)[1].max(initial=0) if is_sound else math.inf
     return tally, missed
 
 
@@ -118,6 +117,10 @@ def summarise(query: Query, tally: Tally, missed: float = 0.0) -> tuple[Floats, 
     p = np.where(query.is_open, np.minimum(sums / total, 1.0), sums > 0)
     variances = np.maximum(squares - 2 * p * cross + p**2 * all_squares, 0) / total**2
     return p, standard_errors(variances + missed**2 / 4, tally.effective_samples, query.is_open)
+
+
+def _is_too_much(missed: float, tally: Tally) -> bool:
+    return missed > max(LARGEST_MISSED_SHARE, 1 / math.sqrt(tally.effective_samples))
 
 
 def _may_miss(tally: Tally, method: str) -> bool:
@@ -159,7 +162,7 @@ def _tally_refined(guide: Query, numbers: range) -> Tally:
     lightest = weights.mean() / 2
     kept = np.flatnonzero(coins * lightest < weights)
     sweeps = min(max(len(numbers) // (2 * len(kept)), 1), MOST_SWEEPS)
-    width = max(SWEPT_CELLS // len(guide.task.likelihoods), 32)
+    width = max(SWEPT_CELLS // tally.sums.shape[1], 32)
     for part in np.array_split(kept, -(-len(kept) // width)):
         lanes, w = new_lanes(guide.flat, len(part)), np.maximum(weights[part], lightest)
         lanes.states[: len(worlds)] = worlds[:, part]
