@@ -71,6 +71,21 @@ def test_default_prior_keeps_unseen_states_possible(wear):
     assert "leak had no data for (wear=medium)" in str(result.report)
 
 
+@pytest.mark.parametrize(
+    ("counts", "imagined"),
+    [
+        ([[9, 0], [0, 9], [9, 0]], [0.5, 0.5]),
+        ([[6, 3], [3, 6], [5, 5]], [1, 1]),
+        ([[17, 3], [17, 3], [17, 3]], [52 / 31, 10 / 31]),
+    ],
+)
+def test_the_default_prior_suits_the_table(counts, imagined):
+    cases = pd.DataFrame({"a": list("xxyyzz"), "b": list("pq") * 3})
+    rows = np.add(counts, imagined)
+    learned = learn("a -> b", cases, weights=np.ravel(counts)).network
+    assert_allclose(learned.table("b"), rows / rows.sum(axis=1, keepdims=True))
+
+
 def test_maximum_likelihood_keeps_an_unreached_row(wear):
     assert_allclose(learn(*wear, prior=0).network.table("leak")[1], [0.3, 0.7])
 

@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.edges:
         with streams.reading(arguments.network):
-            net, edges = None, parse_edges(decode(streams.read_whole(arguments.network)))
+            net, edges = None, parse_edges(decode(streams.read_whole(arguments.network), None))
     else:
         net, edges = open_network(arguments.network), []
     check_saveable(Network([]) if net is None else net, arguments.output)

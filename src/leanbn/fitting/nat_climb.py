@@ -10,7 +10,7 @@ import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.fitting.nat_descent import Descent
-from leanbn.fitting.nat_moves import parts_of, regrafts, reorderings, swaps
+from leanbn.fitting.nat_moves import flips, parts_of, regrafts, reorderings, swaps
 from leanbn.fitting.nat_starts import extreme_states, from_tails
 from leanbn.fitting.nat_structure import Candidate, Structure, softened
 from leanbn.fitting.paper.interactions import upper_tails
@@ -77,6 +77,7 @@ class Climb:
         trees = () if self.keep_tree else regrafts(tree, part)
         yield from (Structure(each, inactive, order) for each in trees)
         if isinstance(part, Tree):
+            yield from (Structure(each, inactive, order) for each in flips(tree, part))
             return
         if not self.keep_tree:
             yield from (Structure(each, inactive, order) for each in swaps(tree, part))

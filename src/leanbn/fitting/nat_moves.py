@@ -39,6 +39,12 @@ def swaps(tree: Tree, leaf: Leaf) -> Iterator[Tree]:
             yield _traded(tree, {leaf: other, other: leaf})
 
 
+def flips(tree: Tree, part: Tree) -> Iterator[Tree]:
+    """The trees in which a gate is of the other kind: alone, or with all the gates below it."""
+    yield _replaced(tree, part, gate(_other(part.kind), *part.inputs))
+    yield _replaced(tree, part, _mirrored(part))
+
+
 def reorderings(order: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
     """The orders with one state moved: anywhere if they are few, else to an end or by a place."""
     last = len(order) - 1
@@ -59,6 +65,18 @@ def _other(kind: Kind) -> Kind:
 def _without(tree: Tree, part: Tree | Leaf) -> Tree:
     kept = (_without(e, part) if isinstance(e, Tree) else e for e in tree.inputs if e != part)
     return gate(tree.kind, *kept)
+
+
+def _replaced(tree: Tree, old: Tree, new: Tree) -> Tree:
+    if tree == old:
+        return new
+    inputs = (_replaced(e, old, new) if isinstance(e, Tree) else e for e in tree.inputs)
+    return gate(tree.kind, *inputs)
+
+
+def _mirrored(tree: Tree) -> Tree:
+    inputs = (_mirrored(each) if isinstance(each, Tree) else each for each in tree.inputs)
+    return gate(_other(tree.kind), *inputs)
 
 
 def _grafts(tree: Tree, part: Tree | Leaf) -> Iterator[Tree]:

@@ -16,10 +16,11 @@ from leanbn.fitting.nat_starts import (
     draws_from_single_causes,
     effect_orders,
     extreme_states,
+    structures_from_cases,
     structures_from_pairs,
 )
 from leanbn.fitting.nat_structure import Candidate, Structure, softened
-from leanbn.fitting.nat_zeros import allowing, forced_zeros, with_zeros
+from leanbn.fitting.nat_zeros import allowing, forced_zeros, further_zeros, with_zeros
 from leanbn.fitting.target import Loss, Target
 from leanbn.models.nat import NAT
 
@@ -94,7 +95,11 @@ class Search:
         for order in effect_orders(target):
             gate = Structure.single_gate(extreme_states(target, order)[0], order)
             yield gate, draws_from_means(target, gate)
-        if target.table is not None and not self.single_gate:
+        if self.single_gate:
+            return
+        if target.table is None:
+            yield from ((s, draws_from_means(target, s)) for s in structures_from_cases(target))
+        else:
             for structure in structures_from_pairs(target.table):
                 yield structure, draws_from_single_causes(target.table, structure)
 
@@ -125,7 +130,9 @@ class Search:
         if table is None:
             return structure.model(self.target.shape, draws)
         zeros = forced_zeros(table, structure)
-        if not keep_zeros:
+        if keep_zeros:
+            zeros = further_zeros(table, structure, draws, zeros)
+        else:
             zeros &= draws <= EXACT
         has_moved = (draws[zeros] > EXACT).any()
         draws = with_zeros(draws, zeros)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,9 +15,11 @@ from leanbn.fitting.paper.patterns import best_supported
 from leanbn.fitting.paper.subnat import multi_causals, single_causal
 from leanbn.fitting.target import Target, row_strides, table_states
 from leanbn.models.nat_tree import LEAK
+from leanbn.models.protocol import MAX_TABLE_AXES
 
 MOST_PERMUTED_STATES = 4
 BASE_ROWS = 6
+LARGEST_CASE_TABLE = 2**22
 SIFTED_AT_ONCE = 2000  # cells times pairs of causes
 
 
@@ -81,7 +84,7 @@ def from_tails(tails: Floats) -> Floats:
     """The inverse of `upper_tails`. Tails that rise, as estimates may, are levelled."""
     falling = np.zeros((*tails.shape[:-1], tails.shape[-1] + 2))
     falling[..., 0] = 1
-    falling[..., -2:0:-1] = np.maximum.accumulate(tails[..., ::-1], axis=-1)
+    falling[..., -2:0:-1] = np.maximum.accumulate(np.minimum(tails[..., ::-1], 1), axis=-1)
     return falling[..., :-1] - falling[..., 1:]
 
 
@@ -96,18 +99,36 @@ def structures_from_pairs(table: Floats) -> Iterator[Structure]:
         return
     rows, extremes = np.divmod(_base_cells(table), table.shape[-1])
     for inactive, extreme in zip(table_states(sizes, rows).tolist(), extremes, strict=True):
-        pairs = value_pairs(table, inactive)
-        around = pairs.rows
-        order = _order_from(around, int(extreme))
-        q, r, s, t = upper_tails(around[..., order])
-        reinforced, undermined = multi_causals(q, r, s)
-        evidence = [r - q, s - q, abs(t - undermined) - abs(t - reinforced)]
-        i, j = pairs.causes + 1
-        votes = np.zeros((len(sizes) + 1, len(sizes) + 1))
-        for where, each in zip([(0, i), (0, j), (i, j)], evidence, strict=True):
-            np.add.at(votes, where, each.sum(axis=1))
-        tree = next(best_supported(range(LEAK, len(sizes)), votes + votes.T, 1))
-        yield Structure(tree, tuple(inactive), order)
+        yield _structure_around(table, tuple(inactive), int(extreme))
+
+
+def structures_from_cases(target: Target) -> Iterator[Structure]:
+    """The same for cases, in which a cause's commonest state is likely to be its inactive one."""
+    sizes = target.shape[:-1]
+    if (
+        sum(size > 1 for size in sizes) < 2
+        or math.prod(target.shape) > LARGEST_CASE_TABLE
+        or len(sizes) > MAX_TABLE_AXES - 1
+    ):
+        return
+    counts = target.table_of_counts() + 0.5
+    table = counts / counts.sum(axis=-1, keepdims=True)
+    yield _structure_around(table, tuple(target.commonest_states()), 0)
+
+
+def _structure_around(table: Floats, inactive: tuple[int, ...], extreme: int) -> Structure:
+    pairs = value_pairs(table, inactive)
+    around = pairs.rows
+    order = _order_from(around, extreme)
+    q, r, s, t = upper_tails(around[..., order])
+    reinforced, undermined = multi_causals(q, r, s)
+    evidence = [r - q, s - q, abs(t - undermined) - abs(t - reinforced)]
+    i, j = pairs.causes + 1
+    votes = np.zeros((table.ndim, table.ndim))
+    for where, each in zip([(0, i), (0, j), (i, j)], evidence, strict=True):
+        np.add.at(votes, where, each.sum(axis=1))
+    tree = next(best_supported(range(LEAK, table.ndim - 1), votes + votes.T, 1))
+    return Structure(tree, inactive, order)
 
 
 def _misfit(q: Floats, r: Floats, s: Floats, t: Floats) -> Floats:

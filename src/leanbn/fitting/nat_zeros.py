@@ -11,6 +11,8 @@ from leanbn.models.nat import NAT
 
 RESIDUE = 1e-13  # what subtraction leaves where a draw should be zero
 LIFT = 1e-9
+SMALL_DRAW = 0.03
+MOST_CELLS_TRIED, CELLS_A_TRY = 2**19, 2**13
 
 
 def forced_zeros(table: Floats, structure: Structure) -> Bools:
@@ -26,6 +28,35 @@ def forced_zeros(table: Floats, structure: Structure) -> Bools:
         forced[slots] = (would_win | would_lose)[:, ::step]
     forced[forced.all(axis=1)] = False  # this structure cannot give those zeros
     return forced
+
+
+def further_zeros(table: Floats, structure: Structure, draws: Floats, zeros: Bools) -> Bools:
+    """Those zeros and as many small draws as it takes to give all the table's, if that works."""
+    is_zero = table == 0
+
+    def faults(chosen: Bools) -> tuple[int, int]:
+        """The cells wrongly ruled out, and those wrongly allowed, if every other draw can occur."""
+        support = ~chosen / (~chosen).sum(axis=1, keepdims=True)
+        ruled_out = structure.model(table.shape, support).to_table() == 0
+        return np.count_nonzero(ruled_out & ~is_zero), np.count_nonzero(is_zero & ~ruled_out)
+
+    small = np.flatnonzero(
+        ~zeros & (draws < np.minimum(SMALL_DRAW, draws.max(axis=1, keepdims=True)))
+    )
+    tried = small[np.argsort(draws.flat[small], kind="stable")][
+        : MOST_CELLS_TRIED // (table.size + CELLS_A_TRY)
+    ]
+    if not is_zero.any() or not len(tried):
+        return zeros
+    chosen, (lost, allowed) = zeros, faults(zeros)
+    for draw in tried:
+        if not allowed:
+            break
+        more = chosen.copy()
+        more.flat[draw] = True
+        if (found := faults(more))[0] == lost:
+            chosen, allowed = more, found[1]
+    return zeros if allowed else chosen
 
 
 def with_zeros(draws: Floats, zeros: Bools) -> Floats:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -75,6 +76,22 @@ class Target:
     def counts(self) -> Floats:
         """[row, state of the node]."""
         return self.probabilities * self.weights[:, None]
+
+    @classmethod
+    def from_table_of_counts(cls, counts: Floats) -> Target:
+        rows = counts.reshape(-1, counts.shape[-1])
+        seen = np.flatnonzero(rows.any(axis=1))
+        return cls.from_counts(counts.shape, table_states(counts.shape[:-1], seen), rows[seen])
+
+    def table_of_counts(self) -> Floats:
+        """The counts with an axis per variable, for rows that are distinct."""
+        counts = np.zeros((math.prod(self.shape[:-1]), self.shape[-1]))
+        counts[self.states @ row_strides(self.shape[:-1])] = self.counts
+        return counts.reshape(self.shape)
+
+    def commonest_states(self) -> list[int]:
+        """Each parent's state of the greatest weight."""
+        return [int(own.argmax()) for own in np.split(self.state_means[1], self.offsets[1:])[:-1]]
 
     def subset(self, most_rows: int, rng: np.random.Generator) -> Target:
         """At most this many rows, drawn at random, whose loss estimates the loss on them all."""

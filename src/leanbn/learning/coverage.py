@@ -6,7 +6,7 @@ import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.fitting.target import Target
-from leanbn.learning.estimators import Estimator, NatEstimator, counts_target, table_counts
+from leanbn.learning.estimators import Estimator, NatEstimator
 from leanbn.models.logistic import Logistic
 from leanbn.models.nat import NAT
 from leanbn.models.signature import Signature
@@ -25,11 +25,13 @@ def unreached(
     if estimator.needs_inference:  # its rows are over hidden states, which have no names
         return 0, ()
     if not isinstance(model, NAT | Logistic):
-        counts = table_counts(seen) if isinstance(seen, Target) else seen[0]
+        counts = seen.table_of_counts() if isinstance(seen, Target) else seen[0]
         rows = np.flatnonzero(counts.sum(axis=-1) <= trace)
         return len(rows), tuple(map(signature.row_name, rows[:NAMED_ROWS].tolist()))
     if isinstance(seen, Target) or isinstance(model, Logistic):
-        weights = (seen if isinstance(seen, Target) else counts_target(seen[0])).state_means[1]
+        weights = (
+            seen if isinstance(seen, Target) else Target.from_table_of_counts(seen[0])
+        ).state_means[1]
     else:
         weights = seen[0][:-1].sum(axis=1)
     is_unreached = weights <= trace

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from leanbn.fitting.nat_descent import Descent
 from leanbn.fitting.nat_starts import draws_from_means
 from leanbn.fitting.nat_structure import softened, taken_apart
 from leanbn.fitting.refit import refit
-from leanbn.fitting.target import Target, row_strides, table_states
+from leanbn.fitting.target import Target
+from leanbn.learning.prior import Prior
 from leanbn.models.logistic import Logistic
 from leanbn.models.nat import NAT
 from leanbn.models.nat_tree import LEAK, Tree
@@ -28,17 +28,6 @@ if TYPE_CHECKING:
 
 ITERATIONS, TOLERANCE = 1000, 1e-11
 DOUBT, NO_COUNTS = 1e-12, np.empty(0)
-
-
-class Prior(NamedTuple):
-    """Imaginary cases, added to each row of a model's numbers."""
-
-    per_cell: float | None = None  # None: one case a row, spread evenly
-    confidence: float = 0.0  # cases a row that follow the present numbers
-
-    def counts(self, present: Floats) -> Floats:
-        even = 1 / present.shape[-1] if self.per_cell is None else self.per_cell
-        return even + self.confidence * present
 
 
 class Estimator(ABC):
@@ -55,7 +44,7 @@ class Estimator(ABC):
 
     def from_target(self, target: Target) -> LocalModel:
         """The likeliest model, given complete cases and the prior."""
-        return self.from_counts([table_counts(target)])
+        return self.from_counts([target.table_of_counts()])
 
     def present(self) -> list[Floats]:
         """The model's present numbers."""
@@ -136,18 +125,19 @@ class LogisticEstimator(Estimator):
         self.latest: Logistic | None = None
 
     def from_counts(self, blocks: Sequence[Floats]) -> Logistic:
-        return self.from_target(counts_target(blocks[0]))
+        return self.from_target(Target.from_table_of_counts(blocks[0]))
 
     def from_target(self, target: Target) -> Logistic:
-        slots = np.split(target.state_means[1], target.offsets[1:])[:-1]
-        commonest = np.array([each.argmax() for each in slots], dtype=np.int32)
-        others = [
-            (i, s) for i, each in enumerate(slots) for s in range(len(each)) if s != commonest[i]
-        ]
+        commonest = np.array(target.commonest_states(), dtype=np.int32)
+        sizes = enumerate(target.shape[:-1])
+        others = [(i, s) for i, size in sizes for s in range(size) if s != commonest[i]]
         states = np.tile(commonest, (len(others) + 1, 1))
         for row, (parent, state) in zip(states, others, strict=False):
             row[parent] = state
-        counts = [self.prior.counts(self.model.rows(states)), target.counts]
+        prior, totals = self.prior, target.counts.sum(axis=0) + 1
+        if prior.per_cell is None:  # like the real cases, so that they pull the weights to zero
+            prior = prior._replace(per_cell=totals / totals.sum())
+        counts = [prior.counts(self.model.rows(states)), target.counts]
         rows = Target.from_counts(
             target.shape, np.vstack([states, target.states]), np.vstack(counts)
         )
@@ -207,20 +197,6 @@ def log_likelihood(counts: Floats, probabilities: Floats) -> float:
     seen = counts > 0
     with np.errstate(divide="ignore"):
         return float(counts[seen] @ np.log(probabilities[seen]))
-
-
-def table_counts(target: Target) -> Floats:
-    """Complete cases as a table of counts."""
-    counts = np.zeros((math.prod(target.shape[:-1]), target.shape[-1]))
-    counts[target.states @ row_strides(target.shape[:-1])] = target.counts
-    return counts.reshape(target.shape)
-
-
-def counts_target(counts: Floats) -> Target:
-    """The inverse of `table_counts`."""
-    rows = counts.reshape(-1, counts.shape[-1])
-    seen = np.flatnonzero(rows.any(axis=1))
-    return Target.from_counts(counts.shape, table_states(counts.shape[:-1], seen), rows[seen])
 
 
 def _shares(counts: Floats, otherwise: Floats) -> Floats:

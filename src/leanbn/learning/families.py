@@ -1,18 +1,17 @@
-"""Give a node a model of some family, or choose the family that its cases support."""
+"""Give a node a model of some family."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from leanbn.arrays import Floats
 from leanbn.errors import TooLarge
 from leanbn.fitting.nat_search import fit_nat, fit_noisy_max
 from leanbn.fitting.nat_structure import Structure, taken_apart
 from leanbn.fitting.target import Target
-from leanbn.learning.estimators import Prior, estimator_for, log_likelihood
+from leanbn.learning.estimators import NatEstimator
+from leanbn.learning.prior import Prior
 from leanbn.models.logistic import Logistic
 from leanbn.models.nat import NAT
 from leanbn.models.nat_tree import LEAK, dual
@@ -20,9 +19,8 @@ from leanbn.models.protocol import MAX_TABLE_AXES, LocalModel
 from leanbn.models.table import Table
 
 FAMILIES = ("table", "noisy-max", "nat", "logistic")
-CRITERIA = ("bic", "held-out")
+NATS_A_CHANGE = 2.0
 LARGEST_TABLE = 2**24  # cells, of a table made for learning
-FOLDS = 5
 
 
 def suits_a_table(shape: tuple[int, ...]) -> bool:
@@ -47,30 +45,18 @@ def blank_model(family: str, shape: tuple[int, ...]) -> LocalModel:
     return gate.model(shape, np.full((sum(shape[:-1]) + 1, size), 1 / size))
 
 
-def model_of_family(family: str, target: Target, seed: int) -> LocalModel:
+def model_of_family(family: str, target: Target, seed: int, effort: float = 1.0) -> LocalModel:
     """A model whose structure, if it has one, suits the cases."""
-    if family in ("nat", "noisy-max") and len(target):
-        return (fit_nat if family == "nat" else fit_noisy_max)(target, seed=seed, enough=0)
-    return blank_model(family, target.shape)
-
-
-def chosen_model(
-    present: LocalModel, target: Target, criterion: str, prior: Prior, seed: int
-) -> LocalModel:
-    """A model of the family that scores best. The present one competes too, and wins ties."""
-    folds = _folds(target, np.random.default_rng(seed)) if criterion == "held-out" else []
-
-    def score(model: LocalModel) -> float:
-        if criterion == "bic":
-            penalty = model.parameter_count * math.log(max(target.weights.sum(), math.e)) / 2
-            return _log_likelihood(model, prior, target.counts, target.counts, target) - penalty
-        rests = (sum(folds[:i] + folds[i + 1 :], np.zeros_like(f)) for i, f in enumerate(folds))
-        return sum(
-            _log_likelihood(model, prior, *pair, target) for pair in zip(rests, folds, strict=True)
-        )
-
-    rivals = list(_rivals(present, target, seed))
-    return max(rivals, key=score) if len(rivals) > 1 else rivals[0]
+    blank = blank_model(family, target.shape)
+    if not isinstance(blank, NAT) or not len(target):
+        return blank
+    search = fit_nat if family == "nat" else fit_noisy_max
+    found = search(target, seed=seed, enough=0, effort=effort)
+    # Most people list the inactive state first, so noise alone must not overrule that.
+    plain = NatEstimator(blank, Prior(0.0)).from_target(target)
+    changes = np.count_nonzero(found.inactive) + (found.effect_order != blank.effect_order) + 1
+    is_better = target.loss(plain, "kl") - target.loss(found, "kl") > NATS_A_CHANGE * changes
+    return found if is_better else plain
 
 
 def with_leak_if_needed(model: NAT, target: Target) -> NAT:
@@ -80,33 +66,3 @@ def with_leak_if_needed(model: NAT, target: Target) -> NAT:
         return model
     structure, draws = taken_apart(model)
     return structure._replace(tree=dual(LEAK, model.tree)).model(model.shape, draws)
-
-
-def _rivals(present: LocalModel, target: Target, seed: int) -> Iterator[LocalModel]:
-    if isinstance(present, Table | Logistic):
-        yield present
-    elif isinstance(present, NAT):
-        yield with_leak_if_needed(present, target)
-    if suits_a_table(target.shape) and not isinstance(present, Table):
-        yield blank_model("table", target.shape)
-    if sum(size > 1 for size in target.shape[:-1]) > 1:  # else no model is smaller than the table
-        yield from (model_of_family(family, target, seed) for family in FAMILIES[1:])
-
-
-def _log_likelihood(
-    model: LocalModel, prior: Prior, taught: Floats, tested: Floats, rows: Target
-) -> float:
-    """Of some counts on the target's rows, under the model as fitted to others."""
-    fitted = estimator_for(model, prior).from_target(
-        Target.from_counts(rows.shape, rows.states, taught)
-    )
-    return log_likelihood(tested, rows.rows_of(fitted))
-
-
-def _folds(target: Target, rng: np.random.Generator) -> list[Floats]:
-    """The counts dealt into folds, so that a case of weight 10 is dealt as 10 cases would be."""
-    whole = np.floor(np.minimum(target.counts, 2.0**53) + 1e-9)
-    even = np.full(FOLDS, 1 / FOLDS)
-    dealt = rng.multinomial(whole.astype(np.int64), even).astype(np.float64)
-    dealt += rng.multinomial(1, even, whole.shape) * np.maximum(target.counts - whole, 0)[..., None]
-    return list(np.moveaxis(dealt, -1, 0))

@@ -12,15 +12,14 @@ import numpy as np
 from leanbn.errors import ImpossibleEvidence, TooLarge, UsageError
 from leanbn.labels import listing, unknown_name
 from leanbn.learning.cases import Cases, Weights, gather, labels_in
-from leanbn.learning.estimators import Prior
+from leanbn.learning.choice import CRITERIA, Contest
 from leanbn.learning.families import (
-    CRITERIA,
     FAMILIES,
-    chosen_model,
     model_of_family,
     with_leak_if_needed,
 )
 from leanbn.learning.learner import Contradiction, Learner, Settings
+from leanbn.learning.prior import Prior
 from leanbn.learning.report import Learned
 from leanbn.learning.structure import Edges, blank_network
 from leanbn.models.nat import NAT
@@ -153,9 +152,8 @@ def _reshaped(
         if wish in CRITERIA and not len(target):
             return present, "family kept: no case shows it with all its parents"
         if wish in CRITERIA:
-            # Under maximum likelihood one unseen state would sink a family, so smooth to compare.
-            prior = Prior(settings.prior.per_cell or None)
-            return chosen_model(present, target, wish, prior, settings.seed), ""
+            contest = Contest(target, settings.prior.smoothing(), settings.seed)
+            return contest.winner(present, wish), ""
         try:
             if wish == "table" and not len(target):
                 return Table(present.to_table()), ""

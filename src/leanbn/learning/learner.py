@@ -13,7 +13,8 @@ from leanbn.arrays import Floats, Ints
 from leanbn.fitting.target import Target
 from leanbn.learning.cases import Cases
 from leanbn.learning.coverage import unreached
-from leanbn.learning.estimators import Prior, counts_target, estimator_for, log_likelihood
+from leanbn.learning.estimators import estimator_for, log_likelihood
+from leanbn.learning.prior import Prior
 from leanbn.learning.report import Convergence, Learned, NodeReport, Report, Source
 from leanbn.learning.starts import NUDGE, counted_start, has_twin_states, shaken_start
 from leanbn.learning.tally import tally
@@ -64,7 +65,7 @@ class Learner:
         self.informed: list[int] = np.flatnonzero(self.tally.complete + self.tally.partial).tolist()
         self.hidden = [node for node in self.informed if not self.tally.observed[node]]
         self.estimators = {
-            node: estimator_for(net.nodes[node].model, settings.prior)
+            node: estimator_for(net.nodes[node].model, self._prior(node))
             for node in self.informed
             if node not in settings.fixed
         }
@@ -97,6 +98,10 @@ class Learner:
             skipped_rows=skipped_rows,
         )
         return Learned(learned, report)
+
+    def _prior(self, node: int) -> Prior:
+        counts = self.tally.tables.get(node)
+        return self.settings.prior if counts is None else self.settings.prior.tuned(counts)
 
     def _needs_inference(self, node: int) -> bool:
         estimator = self.estimators.get(node)
@@ -163,7 +168,11 @@ class Learner:
                 models[node] = shaken_start(estimator, NUDGE, rng)
             else:
                 counts = self.tally.tables.get(node)
-                target = self.cases.target(net, node) if counts is None else counts_target(counts)
+                target = (
+                    self.cases.target(net, node)
+                    if counts is None
+                    else Target.from_table_of_counts(counts)
+                )
                 models[node] = counted_start(estimator, target)
         point = expect(models)
         if point.log_likelihood == -math.inf:

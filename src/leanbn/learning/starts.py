@@ -6,7 +6,8 @@ import numpy as np
 
 from leanbn.arrays import Ints
 from leanbn.fitting.target import Target
-from leanbn.learning.estimators import Estimator, Prior, estimator_for
+from leanbn.learning.estimators import Estimator, estimator_for
+from leanbn.learning.prior import Prior
 from leanbn.models.protocol import LocalModel
 from leanbn.network import Network
 
@@ -17,10 +18,7 @@ CASES_A_ROW = 1e4  # enough to outweigh a mild prior
 
 def counted_start(estimator: Estimator, target: Target) -> LocalModel:
     """The fit to the cases that show the whole family, under a prior that rules nothing out."""
-    prior = estimator.prior
-    if prior.per_cell != 0:
-        return estimator.from_target(target)
-    return estimator_for(estimator.model, Prior(None, prior.confidence)).from_target(target)
+    return estimator_for(estimator.model, estimator.prior.smoothing()).from_target(target)
 
 
 def shaken_start(estimator: Estimator, noise: float, rng: np.random.Generator) -> LocalModel:

@@ -6,6 +6,9 @@ the parameters, and says nothing of them.
 
 from __future__ import annotations
 
+import itertools
+import math
+import operator
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -33,11 +36,16 @@ class Tally(NamedTuple):
 
 def tally(net: Network, cases: Cases, counted: Collection[int], threads: int | None) -> Tally:
     """Tally the cases, with a table of counts for each node in `counted`."""
-    cells = [node.model.cells if i in counted else 0 for i, node in enumerate(net.nodes)]
+    # The other nodes are counted as if they had no parents, which keeps the kernel simple.
+    cells, steps = list(net.sizes), []
+    for i, node in enumerate(net.nodes):
+        shape = node.model.shape if i in counted else (*[0] * len(node.parents), 0)
+        steps += list(itertools.accumulate(shape[:0:-1], operator.mul))[::-1]
+        cells[i] = math.prod(shape) or cells[i]
     offsets = np.cumsum([0, *cells])
     firsts = np.cumsum([0, *map(len, net.parent_indices)])
     parents = np.array([parent for each in net.parent_indices for parent in each], dtype=np.int64)
-    order, sizes = np.array(net.topological_order[::-1]), np.array(net.sizes)
+    order, strides = (np.array(each, np.int64) for each in (net.topological_order[::-1], steps))
     count = _count.sized(len(cases.codes) * (3 * len(net) + len(parents)))
 
     def count_block(start: int) -> tuple[Floats, Floats]:
@@ -49,9 +57,9 @@ def tally(net: Network, cases: Cases, counted: Collection[int], threads: int | N
             codes,
             cases.weights[block],
             order,
-            sizes,
             firsts,
             parents,
+            strides,
             offsets,
             marks,
             counts,
@@ -77,32 +85,42 @@ def _count(
     codes: Codes,
     weights: Floats,
     children_first: Ints,
-    sizes: Ints,
     firsts: Ints,
     parents: Ints,
+    strides: Ints,
     offsets: Ints,
     needed_in: Ints,
     counts: Floats,
     totals: Floats,
 ) -> None:
     """`needed_in` holds the last case in which a node had something observed below it."""
+    gapless = 0.0
     for case in range(len(codes)):
-        weight = weights[case]
-        for each in children_first:
-            node = np.uint64(each)  # unsigned indices spare the check for negative ones
-            state = lowest = int(codes[case, node])
-            if state < 0:
-                totals[MISSING_CELLS, node] += 1
-                if needed_in[node] != case:
+        weight, lowest = weights[case], 0
+        for column in range(len(children_first)):
+            lowest = min(lowest, codes[case, column])
+        gapless += weight if lowest == 0 else 0.0
+        for node in children_first:
+            # Unsigned indices spare the check for negative ones.
+            own = np.uint64(node)
+            first, last = np.uint64(firsts[own]), np.uint64(firsts[np.uint64(node + 1)])
+            if lowest < 0:
+                is_complete = codes[case, own] >= 0
+                totals[OBSERVED if is_complete else MISSING_CELLS, own] += (
+                    weight if is_complete else 1
+                )
+                if not is_complete and needed_in[own] != case:
                     continue
-            else:
-                totals[OBSERVED, node] += weight
-            row, is_counted = 0, offsets[each + 1] > offsets[node]
-            for entry in range(firsts[node], firsts[each + 1]):
-                parent = np.uint64(parents[np.uint64(entry)])
-                needed_in[parent] = case
-                lowest = min(lowest, int(codes[case, parent]))
-                row = row * sizes[parent] + codes[case, parent]
-            totals[PARTIAL if lowest < 0 else COMPLETE, node] += weight
-            if is_counted and lowest >= 0:
-                counts[np.uint64(offsets[node] + row * sizes[node] + state)] += weight
+                for entry in range(first, last):
+                    needed_in[parents[entry]] = case
+                    is_complete &= codes[case, parents[entry]] >= 0
+                totals[COMPLETE if is_complete else PARTIAL, own] += weight
+                if not is_complete:
+                    continue
+            cell = offsets[own] + codes[case, own]
+            for entry in range(first, last):
+                cell += strides[entry] * codes[case, np.uint64(parents[entry])]
+            counts[np.uint64(cell)] += weight
+    for node in children_first:
+        totals[OBSERVED, node] += gapless
+        totals[COMPLETE, node] += gapless

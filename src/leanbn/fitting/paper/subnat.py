@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from leanbn.arrays import Bools, Floats, Ints
 from leanbn.models.nat_tree import LEAK, direct, dual
 
+ROUNDING = 1e-14  # of a sum of probabilities
 # Figure 2, with i as cause 0 and j as cause 1.
 SUBNATS = {
     "a": dual(LEAK, 0, 1),
@@ -75,11 +76,12 @@ def multi_causals(q: Floats, r: Floats, s: Floats) -> tuple[Floats, Floats]:
 def single_causal(q: Floats, r: Floats, reinforces: Bools) -> Floats:
     """A cause's chance on its own. Where the leak hides it, the chance that changes nothing."""
     part, whole = np.where(reinforces, r - q, r), np.where(reinforces, 1 - q, q)
-    chance = np.where(whole > 0, part / np.maximum(whole, 1e-300), ~reinforces)
+    is_visible = whole > ROUNDING * reinforces
+    chance = np.where(is_visible, part / np.maximum(whole, 1e-300), ~reinforces)
     return np.minimum(np.maximum(chance, 0.0), 1.0)
 
 
 def compare(first: Floats, second: Floats) -> Ints:
-    """The sign of a difference, which is 0 within the rounding of sums of probabilities."""
+    """The sign of a difference, which is 0 within rounding."""
     gap = first - second
-    return (gap > 1e-14).astype(np.int64) - (gap < -1e-14)
+    return (gap > ROUNDING).astype(np.int64) - (gap < -ROUNDING)
