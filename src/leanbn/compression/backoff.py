@@ -28,14 +28,16 @@ from leanbn.inference.engine import Engine
 # The promise allows 1 case in 100 to fail. Tuning aims well below, and fresh cases must show both
 # this rate and, with this confidence, one under the promise's.
 PROMISED, AIM, ACCEPTED, CONFIDENCE = 0.01, 0.002, 0.0035, 0.95
-FEWEST_CASES, MOST_CASES, MOST_HELD_CELLS = 600, 10_000, 2**23
+FEWEST_CASES, FEW_CASES, MOST_CASES, MOST_HELD_CELLS = 300, 600, 10_000, 2**23
 # Effort is set from the planner's estimates in nanoseconds, not from a clock, so results repeat.
-ROUND_TIME, SLOWEST_CASE = 3e8, 2e8
-PLANNING_TIME, PLANNING_TIME_PER_NODE, SHARED_TIME_PER_CELL = 2e5, 2e3, 2.0
-FEWEST_ROUNDS, MOST_ROUNDS, MOST_RETRIES = 5, 10, 6
+ROUND_TIME, SLOW_CASE, SLOWEST_CASE = 3e8, 5e6, 2e8
+PLANNING_TIME, PLANNING_TIME_PER_NODE = 2e5, 2e3
+SHARED_TIME_PER_CELL, SHARED_TIME_PER_NODE = 1.5, 500.0
+FEWEST_ROUNDS, MOST_ROUNDS, MOST_RETRIES = 4, 9, 6
 FIRST_BUDGET = 2.0  # of harm, over the squared tolerance
 BLAMED_CASES, PRIOR_CASES = 60, 1.0
-WORTHWHILE = 0.005  # the share of parameters that another round must stand to save
+# The share of parameters that another round must stand to save, where it is cheap and where dear.
+WORTH_A_CHEAP_ROUND, WORTH_A_DEAR_ROUND = 0.005, 0.04
 
 
 class Cases(NamedTuple):
@@ -51,12 +53,12 @@ def case_time(engine: Engine, rng: np.random.Generator) -> float:
         return math.inf
     planning = PLANNING_TIME + PLANNING_TIME_PER_NODE * len(net)
     own = planning + sum(plan.nanoseconds for plan in plans) / len(plans)
-    return min(own, SHARED_TIME_PER_CELL * max(plan.cells for plan in plans) + 500 * len(net))
+    return min(own, SHARED_TIME_PER_CELL * engine.plan().cells + SHARED_TIME_PER_NODE * len(net))
 
 
 def case_count(engine: Engine, time: float) -> int:
     affordable = min(ROUND_TIME / time, MOST_HELD_CELLS / sum(engine.net.sizes))
-    return int(min(max(affordable, FEWEST_CASES), MOST_CASES))
+    return int(min(max(affordable, FEWEST_CASES if time > SLOW_CASE else FEW_CASES), MOST_CASES))
 
 
 def allowed_failures(count: int) -> int:
@@ -87,13 +89,19 @@ class Backoff:
 
     def run(self) -> tuple[Ints, Audit] | None:
         """The chosen rungs and their audit on fresh cases, or None if no lossy choice passes."""
-        picks = self._tuned(self._draw())
+        picks, cases = self._pick(), self._draw()
+        answers, audit = self._measure(picks, cases)
+        self._learn(picks, cases, answers, audit.errors)
+        best = picks if self._strain(audit.errors) <= 1 else None
+        if best is not None and self._passes(audit) and not self._gains(self._pick(), best):
+            return picks, audit  # the first choice was made before any case was seen
+        picks = self._tuned(cases, best)
         for retry in range(MOST_RETRIES):
             if not picks.any():
                 break
             fresh = self._draw()
             answers, audit = self._measure(picks, fresh)
-            if np.count_nonzero(audit.errors > self.tolerance) <= allowed_failures(self.count):
+            if self._passes(audit):
                 return picks, audit
             self._learn(picks, fresh, answers, audit.errors)
             # A first failure is often chance, and so calls for a small step.
@@ -109,14 +117,21 @@ class Backoff:
     def _pick(self) -> Ints:
         return cheapest(self.menu.sizes, self._risks, self.budget)
 
-    def _tuned(self, cases: Cases) -> Ints:
+    def _passes(self, audit: Audit) -> bool:
+        return bool((audit.errors > self.tolerance).sum() <= allowed_failures(self.count))
+
+    def _gains(self, picks: Ints, best: Ints) -> bool:
+        """Whether a choice is enough smaller than the best so far to be worth measuring."""
+        worth = WORTH_A_CHEAP_ROUND if self.count > FEW_CASES else WORTH_A_DEAR_ROUND
+        return total(self.menu.sizes, picks) < (1 - worth) * total(self.menu.sizes, best)
+
+    def _tuned(self, cases: Cases, best: Ints | None) -> Ints:
         """The smallest choice that passed on these cases, or else the next one to try."""
-        sizes, best, tried = self.menu.sizes, None, set()
-        for _ in range(MOST_ROUNDS if self.count > FEWEST_CASES else FEWEST_ROUNDS):
+        tried = set()
+        for _ in range(MOST_ROUNDS if self.count > FEW_CASES else FEWEST_ROUNDS):
             picks = self._pick()
-            if best is not None and total(sizes, picks) > (1 - WORTHWHILE) * total(sizes, best):
-                break
-            if not picks.any() or picks.tobytes() in tried:
+            is_stale = best is not None and not self._gains(picks, best)
+            if is_stale or not picks.any() or picks.tobytes() in tried:
                 break
             tried.add(picks.tobytes())
             answers, audit = self._measure(picks, cases)

@@ -25,6 +25,8 @@ from leanbn.fitting.fit import METHODS
 from leanbn.formats import native
 from leanbn.inference.engine import Engine
 from leanbn.labels import unknown_name
+from leanbn.models.patched import Patched
+from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
 from leanbn.network import Network
 from leanbn.parallel import ordered_map
@@ -132,18 +134,17 @@ class _Run:
         return _Outcome(result, basis, found, _cost(Engine(result)), reasons)
 
     def within(self, tolerance: float) -> _Outcome:
-        net, offered = self.engine.net, self._fit(candidates, tolerance)
-        allowed = COST_ALLOWANCE * (_cost(self.engine) or math.inf)
-        # Planning is a heuristic, so hidden variables can mislead it. Without them it sees tables.
-        for ladders in (offered, list(map(_as_plain_tables, offered, self._tables()))):
-            menu = Menu(net, self.groups, ladders)
-            picks, basis, found = self._choose(menu, tolerance)
-            result = menu.network(picks)
-            if ((cost := _cost(Engine(result))) or math.inf) <= allowed:
-                break
+        net = self.engine.net
+        menu = Menu(net, self.groups, self._fit(candidates, tolerance))
+        picks, basis, found = self._choose(menu, tolerance)
+        result = menu.network(picks)
+        cost = _cost(Engine(result))
+        if (cost or math.inf) > COST_ALLOWANCE * (_cost(self.engine) or math.inf):
+            result = with_shared(net, self.groups, list(map(_planned_as_table, menu.models(picks))))
+            cost = _cost(Engine(result))
         reasons = {
-            node: _reason(len(before), len(after), basis)
-            for group, before, after in zip(self.groups, offered, ladders, strict=True)
+            node: _reason(ladder, basis)
+            for group, ladder in zip(self.groups, menu.ladders, strict=True)
             for node in group
         }
         return _Outcome(result, basis, found, cost, reasons)
@@ -164,7 +165,7 @@ class _Run:
                 ).run()
         except TooLarge:
             return proved, "proved only", None
-        if found is None or total(menu.sizes, found[0]) >= size:
+        if found is None or size - total(menu.sizes, found[0]) <= NEGLIGIBLE_SAVING * size:
             return proved, "proved", None
         return found[0], "audited", found[1]
 
@@ -196,23 +197,14 @@ class _Run:
         return [found[group] for group in range(len(tables))]
 
 
-def _as_plain_tables(ladder: list[Rung], table: Table) -> list[Rung]:
-    """The rungs that give an engine just what the table does."""
-
-    def is_plain(rung: Rung) -> bool:
-        return rung.model.family in ("table", "logistic", "layered", "patched") or (
-            rung.model.family == "diagram" and len(rung.model.factorise().steps) == 1
-        )
-
-    exact = ladder[0] if is_plain(ladder[0]) else Rung(table, table.parameter_count, 0.0, 0.0)
-    return [exact, *filter(is_plain, ladder[1:])]
+def _planned_as_table(model: LocalModel) -> LocalModel:
+    """Planning is a heuristic, which hidden variables can mislead. An empty patch hides them."""
+    return Patched(model) if model.family in ("nat", "chain", "diagram") else model
 
 
-def _reason(offered: int, allowed: int, basis: Basis) -> str:
-    if offered == 1:
+def _reason(ladder: list[Rung], basis: Basis) -> str:
+    if len(ladder) == 1:
         return "no smaller model is close enough"
-    if allowed == 1:
-        return "a smaller model would slow inference"
     if basis == "audited":
         return "a smaller model moves posteriors too far"
     return "no smaller model is proved safe"
