@@ -22,6 +22,7 @@ from leanbn.models.nat_tree import LEAK, dual
 from leanbn.models.protocol import LocalModel
 
 THOROUGH_CELLS = 30_000  # larger tables are merged in fewer ways, at fewer prices
+FEWEST_FOR_FORMULAS = 10  # parameters
 NEAR_NAT = 0.03  # the mean error of a row, after a glance, under which a full search is made
 
 
@@ -63,10 +64,10 @@ def _offer_all(ladder: Ladder) -> None:
     if len(shape) > 2 and nat_size <= ladder.exact.size and (job.tolerance > 0 or is_logical):
         nat = _without_idle_leak(fit_nat(ladder.target, seed=job.seed, keep_zeros=True, effort=0))
         is_exact = np.abs(ladder.target.rows_of(nat) - ladder.rows).max() <= rules.CLOSE_MATCH
-        if ladder.offer(nat) and is_exact and is_varied:
-            return
+        if ladder.offer(nat) and is_exact:
+            return  # the causal model behind the table, which no near miss should displace
     _offer_merged(ladder, diagram or _offer_lossless(ladder))
-    if job.tolerance > 0 and not is_logical:
+    if ladder.exact.size >= FEWEST_FOR_FORMULAS and job.tolerance > 0 and not is_logical:
         if nat is not None and nat_size < ladder.best_worth() and _is_near(ladder, nat):
             nat = fit_nat(ladder.target, seed=job.seed, keep_zeros=True, effort=0.1 * job.effort)
         offer_formulas(ladder, ("logistic", "layered", "chain"), nat)
