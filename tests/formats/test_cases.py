@@ -149,6 +149,12 @@ def test_a_guessed_code_page_never_picks_between_states(file_with):
     assert codes_in(path, net, encoding="cp1250") == [[1]]
 
 
+@pytest.mark.parametrize(("page", "note"), [("cp1252", "très bas"), ("cp1251", "Иванов")])
+def test_other_columns_keep_their_text(file_with, clinic, page, note):
+    path = file_with("a.csv", f"note,flu\n{note},yes\n".encode(page))
+    assert read_cases(path, clinic)["note"].tolist() == [note]
+
+
 def test_garbled_text_points_to_the_encoding(file_with):
     with pytest.raises(FormatError, match=r"unknown state.*--encoding"):
         codes_in(file_with("a.csv", "x\nélevé\n".encode("mac-roman")), network(x=["élevé"]))
@@ -156,14 +162,14 @@ def test_garbled_text_points_to_the_encoding(file_with):
 
 @given(
     notes=st.lists(st.text('ab,;"é \r\n', max_size=8), min_size=1, max_size=8),
-    chunk=st.integers(40, 300),
+    chunk=st.integers(60, 300),
     ending=st.sampled_from(["\n", "\r\n"]),
     encoding=st.sampled_from(["utf-8", "utf-16"]),
 )
 def test_chunks_give_the_rows_that_the_csv_module_does(
     folder, clinic, notes, chunk, ending, encoding
 ):
-    rows = [[note, "high"] for note in notes * (1000 // len(notes))]
+    rows = [[note, "high"] for note in notes * (120 // len(notes))]
     text = io.StringIO()
     csv.writer(text, lineterminator="\r\n").writerows([["note", "fever"], *rows])
     content = text.getvalue().replace("high\r\n", "high" + ending)

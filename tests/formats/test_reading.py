@@ -66,8 +66,8 @@ def test_a_windows_encoding_is_read(load_text, name):
 
 
 def test_an_encoding_can_be_named(load_text):
-    data = DIALECTS["bnlearn.bif"].replace("high", "да").encode("cp1251")
-    assert load_text("a.bif", data, encoding="cp1251").states("hose")[0] == "да"
+    data = DIALECTS["bnlearn.bif"].replace("high", "těžká").encode("cp1250")
+    assert load_text("a.bif", data, encoding="cp1250").states("hose")[0] == "těžká"
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from leanbn.node import Node
 
 # Free text may stand between blocks. A keyword opens one if it starts a line or a brace follows.
 _KEYWORD = "(?i:network|variable|probability)"
+_OPENING = re.compile(rf"\s*+({_KEYWORD})\b")
 _FREE_TEXT = re.compile(
     rf"(?:{C_COMMENTS.gap}(?!{_KEYWORD}\b|[{{}}]|/\*)"
     rf"(?:(?!\b{_KEYWORD}\b[^{{}}\n]{{0,200}}\{{|/[/*])[^{{}}\n])++)*+"
@@ -67,19 +68,14 @@ def write(net: Network) -> Iterator[bytes]:
 
 
 def _next_keyword(scanner: Scanner) -> str:
-    before = scanner.position
     if (found := scanner.take(_OPENING)) is None:
         scanner.take(_FREE_TEXT)
         token = scanner.token()
         if token and token.lower() not in ("network", "variable", "probability"):
-            scanner.start = max(before, scanner.start)
             raise scanner.unexpected(token, "a network, variable or probability block")
         return token.lower()
     scanner.start = found.start(1)
     return found[1].lower()
-
-
-_OPENING = re.compile(rf"\s*+({_KEYWORD})\b")
 
 
 def _name(scanner: Scanner, header: str) -> str:

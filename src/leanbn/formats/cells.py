@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from leanbn.arrays import MISSING, Codes, Floats
 from leanbn.errors import FormatError, UnknownName
+from leanbn.formats.encodings import CODE_PAGES, DISTINCT_PAGES
 from leanbn.labels import find_label, listing, nearest_names, unknown_name
 from leanbn.network import Network
 
@@ -23,7 +24,6 @@ UNKNOWN = -2
 FORMULA_START = r"'*(?:[\t\r]|[ \n]*[-=+@])"
 _ESCAPED = re.compile("'" + FORMULA_START)
 _PADDED_QUOTES = re.compile(r' +"([^"]*)" *')  # after a space, CSV takes quotes as text
-CODE_PAGES = [f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 1257, 932, 936)]
 REMEMBERED_VALUES = 100_000
 
 
@@ -215,12 +215,15 @@ def _with_nearest(name: str, unused: Collection[str]) -> str:
     return f"{name} (did you mean {nearest[0]}?)" if nearest else name
 
 
-def code_pages_for(net: Network | None) -> list[str]:
-    """The Windows code page that cases may be in: the first that has every letter of the labels.
+def code_pages_for(net: Network | None) -> Sequence[str]:
+    """The Windows code pages that cases for a network may be in.
 
-    Where none has, two labels could share their bytes, so the user must name the encoding.
+    Labels allow just one, which has all their letters. Where none has, two labels could share
+    their bytes, so the user must name the encoding.
     """
     labels = "".join(node.name + "".join(node.states) for node in (net.nodes if net else ()))
+    if labels.isascii():
+        return DISTINCT_PAGES
     letters = "".join(filter(str.isalpha, set(labels)))
     return [page for page in CODE_PAGES if b"?" not in letters.encode(page, "replace")][:1]
 

@@ -28,6 +28,9 @@ class Display(NamedTuple):
     position: tuple[float, float] | None = None
 
 
+_NO_DISPLAY = Display()
+
+
 class Draft:
     """Variables and their models, each with the place (`at`) where the file gives it."""
 
@@ -154,9 +157,6 @@ class Draft:
         except FormatError as error:
             error.line = self._line_of(at)
             raise
-
-
-_NO_DISPLAY = Display()
 
 
 def read_position(text: str | None) -> tuple[float, float] | None:

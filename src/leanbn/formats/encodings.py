@@ -10,7 +10,9 @@ from typing import Any, TextIO
 from leanbn.errors import FormatError, UsageError
 
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-WESTERN = ("cp1252",)
+# One code page per script, which a few words tell apart. The last is taken when in doubt.
+DISTINCT_PAGES = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp936", "cp1252")
+CODE_PAGES = ("cp1252", "cp1250", "cp1254", "cp1257", *DISTINCT_PAGES[:-1])
 HEAD_BYTES = 2**22
 ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding (encoding= in Python)."
 
@@ -18,7 +20,7 @@ ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding (encod
 def decode(data: bytes, encoding: str | None) -> str:
     """Text without a byte-order mark, with its lines ending in line feeds."""
     with refusing_wrong_encoding():
-        text = data.decode(encoding or _detect(data, WESTERN)).removeprefix("\ufeff")
+        text = data.decode(encoding or _detect(data, DISTINCT_PAGES)).removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -107,7 +107,7 @@ def load(
 
     Args:
         format: an extension such as "bif", for a file whose own says something else.
-        encoding: for a file that is neither Unicode nor Western European, and does not say so.
+        encoding: of the file, if it should not be left to detection.
         table_order: of a UAI or XDSL file that may not follow its format's specification.
     """
     chosen = _format(path, format)

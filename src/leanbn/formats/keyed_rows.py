@@ -23,6 +23,7 @@ PROPERTY = re.compile(
 )
 # States such as (0_5] hold parentheses of their own, so a row's key ends at its last one.
 _KEY_END = re.compile(rf'((?:[^)";]++|{STRING}|\)(?=[^)";]*+[)"]))*+)\)')
+_FUNCTION = re.compile(r"(?:property\W+)?function\W+(\w+)")
 _ROW_END = -1.0  # stands between rows while their numbers are converted together
 
 
@@ -153,14 +154,9 @@ class _Statements:
         if keyword == "(":
             self._row()
         elif keyword in ("property", "function"):
-            found = self.scanner.take(PROPERTY)
-            if found and (
-                named := re.match(
-                    r"\W*function\W+(\w+)",
-                    f"{found[1] if keyword == 'property' else token + found[1]}",
-                )
-            ):
+            if named := _FUNCTION.match(self.block.body, self.scanner.start):
                 self.function = named[1]
+            self.scanner.take(PROPERTY)
         elif keyword in ("table", "default"):
             self._whole(keyword)
         elif keyword != ";":

@@ -59,11 +59,6 @@ def write(net: Network) -> Iterator[bytes]:
     yield b"\n]}\n"
 
 
-def to_bytes(net: Network) -> bytes:
-    """The content of the network's .leanbn file."""
-    return b"".join(write(net))
-
-
 def keeps(model: LocalModel) -> bool:
     return True
 

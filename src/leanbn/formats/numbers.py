@@ -23,6 +23,7 @@ _CLEANING = bytes(
     32 if chr(code) in SEPARATORS else code if chr(code) in "0123456789+-.eE" else ord("!")
     for code in range(256)
 )
+_COMMAS_TO_SPACES = bytes.maketrans(b",", b" ")
 _SPACE_TO_COMMA = np.uint8(ord(",") - ord(" "))
 
 
@@ -52,9 +53,6 @@ def format_numbers(values: Floats) -> bytes:
 def spaced_numbers(values: Floats) -> bytes:
     """The numbers in order, with spaces between them."""
     return format_numbers(values.reshape(-1)).translate(_COMMAS_TO_SPACES)[1:-1]
-
-
-_COMMAS_TO_SPACES = bytes.maketrans(b",", b" ")
 
 
 def _one_by_one(cleaned: bytes) -> Floats:

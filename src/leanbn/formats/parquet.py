@@ -38,11 +38,15 @@ class ParquetFile:
     def pieces(self) -> Iterator[Piece]:
         rows = max(PIECE_CELLS // max(len(self.columns), 32), 1)
         with _refusing_damage():
-            if not self._file.metadata.num_rows:
+            remaining = self._file.metadata.num_rows
+            if not remaining:
                 yield Piece(self._file.schema_arrow.empty_table(), lambda _: None)
             for batch in self._file.iter_batches(rows, use_threads=False):
                 batch.validate(full=True)
+                remaining -= batch.num_rows
                 yield Piece(pa.Table.from_batches([batch]), lambda _: None)
+        if remaining:
+            raise FormatError("it is damaged: it does not hold as many rows as it says")
 
 
 def write_parquet(file: BinaryIO, tables: Iterable[ArrowTable]) -> None:
