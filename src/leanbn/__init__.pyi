@@ -1,5 +1,8 @@
+from .compression.audit import Audit as Audit
 from .compression.audit import audit as audit
 from .compression.compress import compress as compress
+from .compression.report import Compressed as Compressed
+from .compression.report import Report as Report
 from .display.figures import save_dot as save_dot
 from .display.figures import save_svg as save_svg
 from .display.figures import to_dot as to_dot

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -13,6 +12,7 @@ from leanbn.errors import ModelError, UnknownName
 from leanbn.labels import listing, printable, unknown_name
 from leanbn.models.protocol import LocalModel
 from leanbn.models.signature import Signature
+from leanbn.models.table import Table, check_together
 from leanbn.node import Node
 
 
@@ -46,7 +46,8 @@ class Network:
         if len(self._positions) < len(given):
             repeated = Counter(self.variables).most_common(1)[0][0]
             raise ModelError(f"two nodes are named {repeated!r}. Give each its own name.")
-        self.sizes = tuple(len(node.states) for node in given)
+        self._states = tuple(tuple(node.states) for node in given)
+        self.sizes = tuple(map(len, self._states))
         self.parent_indices = tuple(map(self._find_parents, given))
         self.topological_order = self._sort()
         self.nodes = given
@@ -65,7 +66,7 @@ class Network:
         return self.nodes[self.index(variable)]
 
     def states(self, variable: str) -> tuple[str, ...]:
-        return tuple(self.node(variable).states)
+        return self._states[self.index(variable)]
 
     def parents(self, variable: str) -> tuple[str, ...]:
         return tuple(self.node(variable).parents)
@@ -83,8 +84,8 @@ class Network:
     def signature(self, variable: str) -> Signature:
         """The names on the axes of a variable's table."""
         index = self.index(variable)
-        family = [self.nodes[member] for member in (*self.parent_indices[index], index)]
-        return Signature(tuple(n.name for n in family), tuple(tuple(n.states) for n in family))
+        states = map(self._states.__getitem__, (*self.parent_indices[index], index))
+        return Signature((*self.nodes[index].parents, variable), tuple(states))
 
     @cached_property
     def child_indices(self) -> tuple[tuple[int, ...], ...]:
@@ -127,7 +128,7 @@ class Network:
 
     def with_models(self, models: Mapping[str, LocalModel]) -> Network:
         """A network in which these variables have other models."""
-        return self.replace(*(dataclasses.replace(self.node(v), model=models[v]) for v in models))
+        return self.replace(*(self.node(v).with_model(models[v]) for v in models))
 
     def with_nodes(
         self, nodes: Iterable[Node], provenance: Mapping[str, Any] | None = None
@@ -193,6 +194,7 @@ class Network:
         raise ModelError(f"the edges form a cycle: {' -> '.join(cycle)}. Remove one of them.")
 
     def _with_checked_models(self) -> tuple[Node, ...]:
+        check_together([node.model for node in self.nodes if isinstance(node.model, Table)])
         uses = Counter(id(node.model) for node in self.nodes)
         shared: dict[tuple[int, object], LocalModel] = {}
         checked = []
@@ -207,5 +209,5 @@ class Network:
             else:  # written names may resolve differently at each node, so they compare by content
                 key = (id(node.model), model if node.model.written else None)
                 model = shared.setdefault(key, model.labelled(None))
-            checked.append(node if model is node.model else dataclasses.replace(node, model=model))
+            checked.append(node if model is node.model else node.with_model(model))
         return tuple(checked)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,7 @@ from leanbn.errors import ModelError
 from leanbn.models.protocol import LocalModel
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Node:
     """A variable with its states, its parents and its local model.
 
@@ -44,6 +45,14 @@ class Node:
             if len(position) != 2 or not all(map(math.isfinite, position)):
                 raise ModelError(f"node {self.name}: its position must be two finite numbers")
             object.__setattr__(self, "position", position)
+
+    def with_model(self, model: LocalModel) -> Node:
+        """The same node with another model."""
+        if not isinstance(model, LocalModel):
+            return dataclasses.replace(self, model=model)  # which refuses it
+        twin = object.__new__(Node)  # the rest is checked already
+        vars(twin).update(vars(self), model=model)
+        return twin
 
     def _distinct(self, what: str, given: Iterable[object]) -> tuple[str, ...]:
         if isinstance(given, str | set | frozenset):

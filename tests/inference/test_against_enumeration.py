@@ -20,6 +20,7 @@ def _always_factorise(patch):
 
 def _search_hard(patch):
     _always_factorise(patch)
+    patch.setattr(search, "DEAR", 0)
     patch.setattr(search, "ORDERING_SHARE", 100)
     patch.setattr(search, "ANNEALING_SHARE", 100)
 

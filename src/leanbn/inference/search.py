@@ -20,7 +20,7 @@ from leanbn.inference.factor_graph import EXPANDED_CELLS, FactorGraph, Form
 from leanbn.inference.ordering import TOO_WIDE, UNUSED, greedy_ranks
 from leanbn.inference.pruning import relevant_factors
 from leanbn.inference.question import Question, sizes_and_roles
-from leanbn.inference.tree import Tree, build_tree
+from leanbn.inference.tree import PRODUCTS, Tree, build_tree
 from leanbn.inference.wiring import Wiring
 from leanbn.models.table import Table
 from leanbn.network import Network
@@ -33,6 +33,8 @@ NOISE, HEAT = 0.5, 0.15
 ORDERING_SHARE, ANNEALING_SHARE, LONGEST_SEARCH = 0.4, 0.8, 2e8
 HOPELESS = 1e15  # after every recipe: no search would bring such a tree within reach
 ATTEMPT_TIME, FACTOR_TIME, MOVE_TIME, FEWEST_MOVES = 15_000, 700, 80, 500
+DEAR = 5  # a plan that costs this many attempts is worth a look at the other forms
+CLOSE, CELLS_ALLOWED = 8, 1.05  # ratios to the tables' plan: worth refining, and tolerated
 STEPS_PER_FACTOR = 150  # of the planning kernels together, if they run uncompiled
 
 _NONE = np.empty(0, np.int64)
@@ -77,43 +79,60 @@ class Searcher:
         first = self._setting(
             "counted" if question.goal == p.COUNTS else "cheaper", question, states
         )
-        best = _attempt(first, first.graph.variables, FIRST_RECIPE)
-        attempt_time = spent = ATTEMPT_TIME + FACTOR_TIME * len(first.chosen)
-        leaders, other_forms = [best], list[Form]()
-        for turn in itertools.count(1):
-            is_dear = best.nanoseconds * question.runs > 10 * attempt_time
-            if spent >= ORDERING_SHARE * _budget(best, question.runs) and not (
-                is_dear and turn == 1
-            ):
-                break
-            if turn > len(RECIPES) and best.nanoseconds > HOPELESS:
-                break
-            other_forms = other_forms if turn != 2 else self._other_forms(question, best)
-            if turn > 1 and other_forms:
-                setting = self._setting(other_forms.pop(0), question, states)
-                rivals = [_attempt(setting, setting.graph.variables, FIRST_RECIPE)]
-                leaders += rivals
-                rivals += self._rewired(setting, FIRST_RECIPE)
-            else:
-                setting = best.setting if turn % 4 else leaders[turn // 4 % len(leaders)].setting
-                recipe = _recipe(turn)
-                rivals = list(self._rewired(setting, recipe))
-                rivals = rivals or [_attempt(setting, setting.graph.variables, recipe)]
-            best = min(best, *rivals, key=lambda candidate: candidate.nanoseconds)
-            spent += attempt_time * len(rivals)
+        leaders = [self._opening(first, question.runs)]
+        for form in self._other_forms(question, leaders[0]):
+            leaders.append(self._opening(self._setting(form, question, states), question.runs))
         graphs = (leader.setting.graph for leader in leaders)
         has_caps = any(not graph.observable_chains.keys().isdisjoint(states) for graph in graphs)
-        return _annealed(best, question.runs), has_caps
+        leader = min(leaders, key=_time)
+        best = self._refined(leader, question.runs)
+        # Compressing must not make inference dearer, so the tables get the search they would have.
+        for tables in (each for each in leaders if each.setting.graph.form == "tables"):
+            if tables is not leader and question.runs >= 1 and _time(tables) < CLOSE * _time(best):
+                tables = self._refined(tables, question.runs)
+                if _time(tables) < _time(best) or _cells(best) > CELLS_ALLOWED * _cells(tables):
+                    best = tables
+        return best, has_caps
 
-    def _other_forms(self, question: Question, best: Candidate) -> list[Form]:
-        """Making the tables is worth it only where the best plan so far costs more."""
+    def _other_forms(self, question: Question, first: Candidate) -> list[Form]:
         if not self.compact_nodes or question.goal == p.COUNTS:
             return []
-        return ["tables", "steps"] if best.nanoseconds > self._expanded_cells else ["steps"]
+        is_dear = _is_dear(first, question.runs)
+        forms: list[Form] = ["steps"] if is_dear and self._has_unused_gates else []
+        is_factorised = first.setting.graph.has_hidden_variables
+        # A plan of fewer cells than the tables hold is not worth making the tables for.
+        if is_factorised and (is_dear or not question.observed):
+            forms += ["tables"] * (_cells(first) > self._expanded_cells)
+        return forms
+
+    @cached_property
+    def _has_unused_gates(self) -> bool:
+        return len(self.graph("steps").chains) > len(self.graph("cheaper").chains)
 
     @cached_property
     def _expanded_cells(self) -> int:
         return min(sum(self.net.nodes[v].model.cells for v in self.compact_nodes), EXPANDED_CELLS)
+
+    def _opening(self, setting: Setting, runs: float) -> Candidate:
+        """One attempt, and if that is dear, one more with the gates rewired."""
+        first = _attempt(setting, setting.graph.variables, FIRST_RECIPE)
+        if setting.graph.chains and _is_dear(first, runs):
+            return min([first, *self._rewired(setting, FIRST_RECIPE)], key=_time)
+        return first
+
+    def _refined(self, best: Candidate, runs: float) -> Candidate:
+        setting = best.setting
+        spent = attempt_time = _attempt_time(setting)
+        for turn in itertools.count(1):
+            is_hopeless = turn > len(RECIPES) and best.nanoseconds > HOPELESS
+            if is_hopeless or spent >= ORDERING_SHARE * _budget(best, runs):
+                break
+            recipe = _recipe(turn)
+            rivals = list(self._rewired(setting, recipe))
+            rivals = rivals or [_attempt(setting, setting.graph.variables, recipe)]
+            best = min(best, *rivals, key=_time)
+            spent += attempt_time * (2 * len(rivals) - 1)
+        return _annealed(best, runs)
 
     def _rewired(self, setting: Setting, recipe: Floats) -> Iterator[Candidate]:
         graph, sizes, roles, chosen = setting
@@ -139,6 +158,22 @@ class Searcher:
             question.needs_probability,
         )
         return Setting(graph, sizes, roles, chosen)
+
+
+def _time(candidate: Candidate) -> float:
+    return candidate.nanoseconds
+
+
+def _cells(candidate: Candidate) -> float:
+    return np.inf if candidate.tree is None else float(candidate.tree.measures[:, PRODUCTS].sum())
+
+
+def _attempt_time(setting: Setting) -> float:
+    return ATTEMPT_TIME + FACTOR_TIME * len(setting.chosen)
+
+
+def _is_dear(candidate: Candidate, runs: float) -> bool:
+    return candidate.nanoseconds * runs > DEAR * _attempt_time(candidate.setting)
 
 
 def _budget(best: Candidate, runs: float) -> float:

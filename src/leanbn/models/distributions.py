@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from leanbn.arrays import Floats, frozen_floats
+from leanbn.arrays import Bools, Floats, frozen_floats
 from leanbn.errors import ModelError
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -20,7 +21,7 @@ def normalised(values: Floats, row_name: Callable[[int], str]) -> Floats:
     with np.errstate(invalid="ignore", over="ignore"):
         sums = np.einsum("ij->i", rows)  # several times faster than sum on short rows
     gaps = np.abs(sums - 1)
-    exact_within = (rows.shape[1] + 2) * EPSILON
+    exact_within = _few_ulps(rows.shape[1])
     if rows.min() >= 0 and gaps.max() <= exact_within:
         return values
     if (bad := ~np.isfinite(rows) | (rows < 0)).any():
@@ -36,6 +37,22 @@ def normalised(values: Floats, row_name: Callable[[int], str]) -> Floats:
         )
     divisors = np.where(gaps > exact_within, sums, 1.0)
     return frozen_floats((rows / divisors[:, None]).reshape(values.shape))
+
+
+def are_exact(arrays: Sequence[Floats]) -> Bools:
+    """For each array, whether it needs no mending: many small ones are checked as fast as one."""
+    cells = np.concatenate(arrays, axis=None)
+    rows = [array.size // array.shape[-1] for array in arrays]
+    lengths = np.repeat([array.shape[-1] for array in arrays], rows)
+    with np.errstate(invalid="ignore", over="ignore"):
+        sums = np.add.reduceat(np.where(cells >= 0, cells, np.nan), lengths.cumsum() - lengths)
+    is_exact = np.abs(sums - 1) <= _few_ulps(lengths)
+    exact: Bools = np.logical_and.reduceat(is_exact, np.cumsum(rows) - rows)
+    return exact
+
+
+def _few_ulps(entries: Any) -> Any:
+    return (entries + 2) * EPSILON
 
 
 def _rounding_slack(rows: Floats) -> Floats:

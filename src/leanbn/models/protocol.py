@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -97,12 +96,11 @@ class LocalModel(ABC):
     def fitted_to(self, signature: Signature) -> LocalModel:
         """The model checked against a node, with any written names resolved to its order."""
         written = self.written
-        axes = written.axes_for(signature) if written else range(len(self.shape) - 1)
-        shape = (*(self.shape[axis] for axis in axes), *self.shape[-1:])
-        if shape != signature.shape:
-            raise ModelError(_shape_mismatch(shape, signature))
         if written is None:
+            _check_shape(self.shape, signature)
             return self
+        axes = written.axes_for(signature)
+        _check_shape((*(self.shape[axis] for axis in axes), self.shape[-1]), signature)
         on_axes = zip((*axes, -1), signature.variables, signature.states, strict=True)
         return self.reordered(axes, [written.state_order(*each) for each in on_axes])
 
@@ -110,8 +108,8 @@ class LocalModel(ABC):
         """The same model, shown with these names."""
         if signature == self.signature:
             return self
-        twin = copy.copy(self)
-        twin.signature = signature
+        twin = object.__new__(type(self))  # copy.copy is five times slower
+        vars(twin).update(vars(self), signature=signature)
         return twin
 
     def __eq__(self, other: object) -> bool:
@@ -145,14 +143,16 @@ def _same(first: object, second: object) -> bool:
     return np.array_equal(first, second)  # type: ignore[arg-type]
 
 
-def _shape_mismatch(shape: tuple[int, ...], signature: Signature) -> str:
+def _check_shape(shape: tuple[int, ...], signature: Signature) -> None:
+    if shape == signature.shape:
+        return
     if len(shape) != len(signature.shape):
-        return (
+        raise ModelError(
             f"it has {len(signature.shape) - 1} parents, but its model has the shape {shape}, not "
             f"{signature.shape}. Give one axis for each parent in order, then one for the node."
         )
     axis = next(i for i, size in enumerate(shape) if size != signature.shape[i])
-    return (
+    raise ModelError(
         f"{signature.variables[axis]} has {signature.shape[axis]} states, but the model's shape "
         f"has {shape[axis]} there. The axes are the parents in order, then the node."
     )

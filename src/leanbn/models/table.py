@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 
 from leanbn.arrays import Floats, Ints, frozen_floats
 from leanbn.errors import ModelError
-from leanbn.models.distributions import normalised
+from leanbn.models.distributions import are_exact, normalised
 from leanbn.models.protocol import LocalModel
 from leanbn.models.signature import Signature
+
+SMALL_TABLE = 1000  # cells
 
 
 class Table(LocalModel):
@@ -70,3 +72,11 @@ class Table(LocalModel):
         if values.shape != (math.prod(shape),):
             raise ModelError(f"the table has {values.size:,} numbers, not {math.prod(shape):,}")
         return cls(values.reshape(shape))
+
+
+def check_together(tables: Sequence[Table]) -> None:
+    """Pass the sound ones among many small tables at once. The rest are checked one by one."""
+    small = [t for t in tables if not t._checked and t.shape and 0 < t.values.size <= SMALL_TABLE]
+    if small:
+        for table, is_exact in zip(small, are_exact([t.values for t in small]), strict=True):
+            table._checked = bool(is_exact)
