@@ -33,6 +33,7 @@ Mode = Literal["auto", "compiled", "uncompiled"]
 
 # About a fifth of a second of interpreted loops, against about a second to load Numba.
 INTERPRETED_STEPS = 400_000
+NEWEST_CHECKED_NUMBA = (0, 68)  # later ones load their cache the slow, public way
 COMPILING_NOTICE = "leanbn: compiling kernels for this machine; later runs reuse them."
 
 _COMMON_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -152,7 +153,18 @@ def _dispatcher(function: Callable[..., Any], *, entry: bool = False, counts: bo
     dispatcher = numba.njit(**options)(twin)
     with contextlib.suppress(RuntimeError):  # raised when no cache folder is writable
         dispatcher.enable_caching()
+        if numba.version_info.short <= NEWEST_CHECKED_NUMBA:
+            dispatcher._cache.load_overload = functools.partial(_load_cached, dispatcher._cache)
     return dispatcher
+
+
+def _load_cached(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba's own loader first sets up its whole compiler, which takes longer than all the rest."""
+    from numba.core.runtime import rtsys
+
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 _listening = False
