@@ -89,10 +89,3 @@ def test_long_cells_wrap_and_lose_nothing(name, width):
     text = printed(lambda: terminal.print_table(None, [[name, "7"]], "<>"), COLUMNS=str(width))
     assert "".join(text.replace("7", "").split()) == name
     assert max(map(cell_len, text.splitlines())) <= width
-
-
-def test_indented_lines_continue_further_in():
-    text = printed(lambda: terminal.print_lines(["   └─ " + "word " * 20]))
-    first, second = text.splitlines()
-    assert first.startswith("   └─ word")
-    assert second.startswith(" " * 8 + "word")

@@ -21,9 +21,10 @@ MAX_NODES = 50_000
 # Past these, swapping neighbours and finding the shortest edges take too long for their gain.
 MOST_EDGES_TO_POLISH, MOST_EDGES_TO_SHORTEN, MOST_BENDS = 300, 1500, 10_000
 DEEPEST_PIECE = 500  # the library recurses once for each layer
-UNFOLDED_WIDTH, ROOM_PER_NODE = 1100, 2.5
+UNFOLDED_WIDTH, ROOM_PER_NODE = 1000, 2.5
 MARGIN, NODE_GAP, BEND_WIDTH = 16, 14, 2
-ROW_GAP, LAYER_GAP, FOLDED_LAYER_GAP = 14, 34, 90
+ROW_GAP, LAYER_GAP = 12, 36
+FLATTEST, MOST_STRETCH = 0.7, 2.0  # height over width, and how far rows are parted to reach it
 WIDTH_PER_LAYER = 80  # a deep network may spread this far, to keep its edges straight
 
 Edge: TypeAlias = tuple[int, int]
@@ -60,6 +61,16 @@ class _Sketch(NamedTuple):
     places: dict[int, tuple[float, int]]  # across, and the layer
     bends: dict[Edge, list[int]]
 
+    def layers(self) -> list[list[int]]:
+        """Each layer's nodes and bends, from the top and from the left."""
+        items = sorted(self.places, key=lambda item: self.places[item][::-1])
+        return [list(row) for _, row in itertools.groupby(items, lambda i: self.places[i][1])]
+
+    def without_bends(self, nodes: int) -> _Sketch:
+        """The nodes alone, spread evenly over the room that the bends took."""
+        order = sorted(range(nodes), key=self.places.__getitem__)
+        return _Sketch({node: (rank, self.places[node][1]) for rank, node in enumerate(order)}, {})
+
 
 def layered_layout(net: Network, sizes: Sequence[Size]) -> Layout:
     """Lay out nodes of these sizes so that none overlap."""
@@ -68,33 +79,46 @@ def layered_layout(net: Network, sizes: Sequence[Size]) -> Layout:
         raise TooLarge(f"{message} Save the graph as DOT instead.", len(net), MAX_NODES)
     sketch = _sketch(net)
     size_of = defaultdict(lambda: Size(BEND_WIDTH, 0, 0), enumerate(sizes))
-    layers: defaultdict[int, list[int]] = defaultdict(list)
-    for item in sorted(sketch.places, key=sketch.places.__getitem__):
-        layers[sketch.places[item][1]].append(item)
-
-    def length(items: Iterable[int]) -> float:
-        return sum(size_of[item].width + NODE_GAP for item in items)
-
     area = sum((size.width + NODE_GAP) * (size.height + ROW_GAP) for size in sizes)
-    room = max(UNFOLDED_WIDTH, math.sqrt(area * ROOM_PER_NODE))
+    layers = sketch.layers()
+    depth = sum(max(size_of[item].height for item in layer) + LAYER_GAP for layer in layers)
+    room = max(UNFOLDED_WIDTH, math.sqrt(area * ROOM_PER_NODE), depth)
+    if any(_length(layer, size_of) > room for layer in layers):
+        sketch = sketch.without_bends(len(net))
+    return _framed(_stretched(_rows(sketch, size_of, room)), size_of, sketch, len(net))
+
+
+def _length(items: Iterable[int], sizes: dict[int, Size]) -> float:
+    return sum(sizes[item].width + NODE_GAP for item in items)
+
+
+def _rows(sketch: _Sketch, sizes: dict[int, Size], room: float) -> dict[int, Box]:
+    """Scale the sketch to its nodes, dealing each long layer out into rows that fit the room."""
+    layers = sketch.layers()
     extent = max([1, *(across for across, _ in sketch.places.values())])
-    natural = min(
-        extent * length(range(len(net))) / max(len(net), 1), WIDTH_PER_LAYER * len(layers)
-    )
-    scale = min(room, max([natural, *map(length, layers.values())])) / extent
+    mean_width = _length(sketch.places, sizes) / max(len(sketch.places), 1)
+    natural = min(extent * mean_width, WIDTH_PER_LAYER * len(layers))
+    scale = min(room, max([natural, *(_length(layer, sizes) for layer in layers)])) / extent
     boxes: dict[int, Box] = {}
-    top = float(MARGIN)
-    for _, items in sorted(layers.items()):
-        nodes = [item for item in items if item < len(net)]
-        folds = math.ceil(length(nodes) / room)
-        for row in [nodes[i::folds] for i in range(folds)] if folds > 1 else [items]:
-            row_sizes = [size_of[item] for item in row]
-            height = max((size.height for size in row_sizes), default=0)
+    top = 0.0
+    for layer in layers:
+        folds = math.ceil(_length(layer, sizes) / room)
+        for row in filter(None, (layer[i::folds] for i in range(folds))):
+            row_sizes = [sizes[item] for item in row]
+            height = max(size.height for size in row_sizes)
             anchors = _apart([sketch.places[item][0] * scale for item in row], row_sizes, room)
             boxes |= {item: Box(x, top, height) for item, x in zip(row, anchors, strict=True)}
             top += height + ROW_GAP
-        top += (FOLDED_LAYER_GAP if folds > 1 else LAYER_GAP) - ROW_GAP
-    return _framed(boxes, size_of, sketch, len(net))
+        top += LAYER_GAP - ROW_GAP
+    return boxes
+
+
+def _stretched(boxes: dict[int, Box]) -> dict[int, Box]:
+    """Part the rows of a flat picture, whose edges would otherwise run along them."""
+    across = [box.x for box in boxes.values()] or [0]
+    depth = max([1, *(box.top for box in boxes.values())])
+    stretch = min(max(FLATTEST * (max(across) - min(across)) / depth, 1), MOST_STRETCH)
+    return {item: box._replace(top=MARGIN + box.top * stretch) for item, box in boxes.items()}
 
 
 def _framed(boxes: dict[int, Box], sizes: dict[int, Size], sketch: _Sketch, nodes: int) -> Layout:
@@ -104,7 +128,7 @@ def _framed(boxes: dict[int, Box], sizes: dict[int, Size], sketch: _Sketch, node
     boxes = {item: Box(box.x - left, box.top, box.height) for item, box in boxes.items()}
     return Layout(
         [boxes[node] for node in range(nodes)],
-        {edge: [boxes[b] for b in bends if b in boxes] for edge, bends in sketch.bends.items()},
+        {edge: [boxes[bend] for bend in bends] for edge, bends in sketch.bends.items()},
         math.ceil(right - left),
         math.ceil(max((box.top + box.height for box in boxes.values()), default=0) + MARGIN),
     )

@@ -50,11 +50,7 @@ def outline(model: LocalModel, states: States) -> Outline | None:
     if isinstance(model, Patched):
         return outline(model.base, states)
     if isinstance(model, NAT):
-        caption: Phrase = [
-            "What each cause alone makes of ",
-            node,
-            ", from no effect to the strongest",
-        ]
+        caption: Phrase = ["Each cause alone: chances of ", node, ", mildest first"]
         columns = [states[node][state] for state in model.effect_order]
         return Outline(caption, columns, list(_nat_lines(model, model.tree, states, "", "")))
     if isinstance(model, Logistic):

@@ -46,15 +46,6 @@ def print_text(text: str = "", style: Style | None = None) -> None:
     _write(_paint(line, style) for line in _wrap(_safe(text), columns()))
 
 
-def print_lines(lines: Iterable[str]) -> None:
-    """Print lines whose indentation matters, such as a tree. Long ones continue further in."""
-    room = columns()
-    for line in map(_safe, lines):
-        indent = min(len(line) - len(line.lstrip(" │├└─|+`-")), room // 2)
-        first, *rest = _wrap(line[indent:], room - indent - len(GAP))
-        _write([line[:indent] + first, *(" " * indent + GAP + part for part in rest)])
-
-
 def print_facts(facts: Iterable[tuple[str, Cell]]) -> None:
     """Print labels beside their values."""
     print_table(None, [(Styled(label, "dim"), value) for label, value in facts])

@@ -11,7 +11,9 @@ const table = byId("nodes");
 const rows = [...table.tBodies[0].rows];
 const { width, height } = drawing.viewBox.baseVal;
 
-const ZOOM_STEP = 1.4, CLOSEST = 3, LARGEST_FIT = 1.4, LEGIBLE = 0.85, ILLEGIBLE = 0.3, CROWD = 150;
+const ZOOM_STEP = 1.4, CLOSEST = 3, LARGEST_FIT = 1.4;
+const LEGIBLE = 0.85, SMALLEST_BARS = 0.6, ILLEGIBLE = 0.3;
+const CROWD = 100; // edges, beyond which they are drawn fainter
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const places = shapes.map((shape) => {
@@ -27,7 +29,7 @@ for (const edge of drawing.querySelector(".edges").children) {
   edgesAt[child].push(edge);
 }
 
-graph.classList.toggle("crowded", records.length > CROWD);
+graph.classList.toggle("crowded", children.flat().length > CROWD);
 
 let chosen = null;
 let zoom = 1;
@@ -240,4 +242,6 @@ if (byId("first-order")) sortBy(byId("first-order"));
 if (records.length) {
   zoomTo(0);
   choose(Number(byId("records").dataset.chosen));
+  // Marks tell something from afar, but bars must be read.
+  if (records[chosen].shares && zoom < SMALLEST_BARS) visit(chosen);
 }
