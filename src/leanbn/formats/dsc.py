@@ -12,7 +12,7 @@ from leanbn.network import Network
 _ASSIGNMENT = re.compile(r"\s*(?:[:=]|is\b)?")
 _LIST = rf'((?:[^{{}}\[\]"]++|{STRING})*+)'
 _TYPE = re.compile(
-    rf"discrete\s*(?:\[\s*(\d{{1,18}})\s*\]\s*)?(?:=|:|choice\s+of)?\s*(?:[{{\[]{_LIST}[}}\]])?"
+    rf"discrete\s*+(?:\[\s*+(\d{{1,18}})\s*+\]\s*+)?(?:=|:|choice\s+of)?\s*+(?:[{{\[]{_LIST}[}}\]])?"
 )
 
 
