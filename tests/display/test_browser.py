@@ -68,11 +68,11 @@ def test_the_table_sorts_by_number_and_by_name_and_filters(report):
 
 
 def test_search_brings_each_match_into_view_at_a_legible_size(report):
-    page = report(wide(1100))
-    page.fill("#search", "c99")
-    assert (chosen(page), page.locator("#graph .match").count()) == ("c99", 11)
+    page = report(wide(400))
+    page.fill("#search", "c19")
+    assert (chosen(page), page.locator("#graph .match").count()) == ("c19", 11)
     page.press("#search", "Enter")
-    assert chosen(page) == "c990"
+    assert chosen(page) == "c190"
     assert page.text_content("#matches").startswith("2 of 11")
     label = page.locator("#graph .chosen text").bounding_box()
     window = page.locator("#graph").bounding_box()

@@ -14,7 +14,6 @@ from leanbn.models.families import FAMILIES
 from tests.display.specimens import AWKWARD, awkward, clinic, wide
 from tests.strategies import generators, random_network
 
-
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pydot")
 
 

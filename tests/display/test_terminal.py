@@ -8,7 +8,8 @@ from rich.cells import cell_len
 
 from leanbn import Engine
 from leanbn.display import terminal
-from leanbn.display.description import print_network, print_node
+from leanbn.display.network_text import print_network
+from leanbn.display.node_text import print_node
 from tests.display.specimens import awkward, clinic, wide
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from leanbn.cli.networks import open_network
 from leanbn.cli.output import print_json
-from leanbn.display.description import print_network, print_node
 from leanbn.display.destination import check_destination
+from leanbn.display.network_text import print_network
 from leanbn.display.summary import summarise
 from leanbn.errors import TooLarge
 from leanbn.network import Network
@@ -41,6 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
         about = {"name": net.name, "description": net.description, "provenance": net.provenance}
         print_json({**about, **summarise(net)._asdict(), "variables": variables})
     elif nodes:
+        from leanbn.display.node_text import print_node
+
         for i, node in enumerate(nodes):
             if i:
                 print()

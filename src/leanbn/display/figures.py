@@ -50,11 +50,15 @@ def save_svg(
 
 def to_dot(net: Network) -> str:
     """The graph in Graphviz's DOT language, with the variables' names as its nodes' names."""
-    names = list(map(_quoted, net.variables))
-    lines = [f"digraph {_quoted(net.name)} {{", *map(_dot_node, net.variables, names)]
-    for child, parents in zip(names, net.parent_indices, strict=True):
-        lines += [f"  {names[parent]} -> {child};" for parent in parents]
-    return "\n".join([*lines, "}\n"])
+    everything = "".join(net.variables)
+    if everything.isprintable() and not any(char in everything for char in '"\\&'):
+        names = nodes = [f'"{variable}"' for variable in net.variables]
+    else:
+        names = list(map(_quoted, net.variables))
+        nodes = list(map(_labelled, net.variables, names))
+    families = zip(names, net.parent_indices, strict=True)
+    edges = [f"{names[parent]} -> {child}" for child, parents in families for parent in parents]
+    return f"digraph {_quoted(net.name)} {{\n  " + "\n  ".join(nodes + edges) + "\n}\n"
 
 
 def save_dot(net: Network, path: str | os.PathLike[str]) -> None:
@@ -62,10 +66,10 @@ def save_dot(net: Network, path: str | os.PathLike[str]) -> None:
     write_text(path, to_dot(net))
 
 
-def _dot_node(variable: str, name: str) -> str:
+def _labelled(variable: str, name: str) -> str:
     """Graphviz would read an ampersand as an entity, and swallow the backslash of an escape."""
     label = printable(variable).replace("&", "&amp;")
-    return f"  {name};" if label == variable else f"  {name} [label={_quoted(label)}];"
+    return name if label == variable else f"{name} [label={_quoted(label)}]"
 
 
 def _quoted(text: str) -> str:
