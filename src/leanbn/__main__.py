@@ -1,5 +1,5 @@
 """`python -m leanbn`."""
 
-from leanbn.cli.main import main
+from leanbn.cli.main import process
 
-raise SystemExit(main())
+raise SystemExit(process())

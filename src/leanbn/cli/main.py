@@ -7,6 +7,7 @@ imported.
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -28,6 +29,16 @@ COMMANDS = {
     "score": "measure how well a network explains cases",
 }
 REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+
+
+def process() -> int:
+    """`main`, with the settings that suit a process of its own."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # leanbn shares out the cores itself
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    try:
+        return main()
+    finally:
+        gc.freeze()  # or the interpreter would sweep them all on its way out
 
 
 def main(words: Sequence[str] | None = None) -> int:
