@@ -13,28 +13,30 @@ from leanbn.models.nat_tree import Tree
 class TwinDescent:
     def __init__(self, target, loss, *, upper=None):
         self.target, self.loss = target, loss
-        self.upper = np.inf if upper is None else upper.ravel()
+        self.bounds = None if upper is None else Bounds(-upper.ravel(), upper.ravel())
         slots = np.eye(target.offsets[-1] + 1)
         causes = enumerate(target.offsets[:-1])
         self.picks = {i: slots[first + target.states[:, i]] for i, first in causes}
         self.picks[LEAK] = slots[np.full(len(target), -1)]
 
     def run(self, structure, draws, iterations, tolerance=1e-6):
+        if not iterations:
+            return Candidate(self.objective(np.sqrt(draws.ravel()), structure)[0], structure, draws)
         found = minimize(
             self.objective,
-            draws.ravel(),
+            np.sqrt(draws.ravel()),
             args=(structure,),
             jac=True,
             method="L-BFGS-B",
-            bounds=Bounds(0, self.upper),
+            bounds=self.bounds,
             options={"maxiter": iterations, "ftol": tolerance, "gtol": 0},
         )
-        rows = found.x.reshape(draws.shape) + 1e-300
+        rows = found.x.reshape(draws.shape) ** 2
         return Candidate(found.fun, structure, rows / rows.sum(axis=1, keepdims=True))
 
     def objective(self, x, structure):
-        """The loss and its gradient. The rows of x are the draws, each up to a factor."""
-        rows = x.reshape(-1, len(structure.order)) + 1e-100
+        """The loss and its gradient. The squares of x are the draws, up to a factor a row."""
+        rows = x.reshape(-1, len(structure.order)) ** 2
         totals = rows.sum(axis=1, keepdims=True)
         draws = rows / totals
         tails, _, backwards = self.forwards(structure.tree, structure, 1 - draws.cumsum(1)[:, :-1])
@@ -49,7 +51,7 @@ class TwinDescent:
         by_draw = np.zeros_like(draws)
         by_draw[:, 1:] = backwards(weights * np.diff(slopes)).cumsum(axis=1)
         gradient = (by_draw - (by_draw * draws).sum(axis=1, keepdims=True)) / totals
-        return (weights * terms).sum(), gradient.ravel()
+        return (weights * terms).sum(), 2 * x * gradient.ravel()
 
     def forwards(self, part, structure, tails):
         """P(effect ≥ k) in each row, whether the part is active, and its way back to the slots."""

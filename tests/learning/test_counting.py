@@ -76,7 +76,7 @@ def test_default_prior_keeps_unseen_states_possible(wear):
     [
         ([[9, 0], [0, 9], [9, 0]], [0.5, 0.5]),
         ([[6, 3], [3, 6], [5, 5]], [1, 1]),
-        ([[17, 3], [17, 3], [17, 3]], [52 / 31, 10 / 31]),
+        ([[5, 0], [5, 1], [5, 0]], [16 / 9, 2 / 9]),
     ],
 )
 def test_the_default_prior_suits_the_table(counts, imagined):

@@ -29,6 +29,7 @@ FEWEST_SEARCH_ROWS = 256
 SEARCH_ROWS_PER_SLOT = 12
 NOISY_ROWS_FACTOR = 16  # a row of a few cases says far less than a row of a table
 SCREENING_ROWS = 64
+PLAIN_STARTS = 2
 TRIALS_PER_CAUSE = 150
 MOST_TRIALS = 6000
 MOST_WORK = 3 * 10**8  # trials times cells times causes
@@ -78,9 +79,16 @@ class Search:
     def run(self, enough: float = EXACT, keep_zeros: bool = False, effort: float = 1.0) -> NAT:
         target = self.target
         screen = target.subset(SCREENING_ROWS, self.rng)
-        starts = []
+        judge, starts = self.descent_type(screen, "squared"), list[tuple[Structure, Floats]]()
         for structure, draws in self._closed_forms():
-            if all(_within(EXACT, rows, structure, draws) for rows in (screen, target)):
+            # The likeliest starts are screened in NumPy, so that they need no compiled code.
+            if len(starts) < PLAIN_STARTS:
+                is_close = _within(EXACT, screen, structure, draws)
+            else:
+                is_close = (
+                    judge.run(structure, draws, 0).loss <= 4 * EXACT**2 * screen.weights.sum()
+                )
+            if is_close and _within(EXACT, target, structure, draws):
                 return self._finished(structure, draws, keep_zeros)
             starts.append((structure, softened(draws, SOFTENING)))
         best = self._searched(starts, enough, effort)

@@ -5,7 +5,7 @@ Numba cannot cache a kernel that takes a function, so the caller keeps the loop:
     while advance(work, x, objective(x, gradient), gradient):
         pass
 
-Bounds are reached exactly, which is how fitted models come to hold exact zeros.
+Bounds are reached exactly, and equal bounds hold a number still.
 """
 
 from __future__ import annotations
@@ -79,7 +79,7 @@ def best_loss(work: Floats) -> float:
     return float(work[SCALARS, LOSS])
 
 
-@routine
+@reassociating
 def advance(work: Floats, x: Floats, loss: float, gradient: Floats) -> bool:
     """Take the loss and gradient at x, and move x to the next point to try.
 
@@ -109,7 +109,7 @@ def advance(work: Floats, x: Floats, loss: float, gradient: Floats) -> bool:
 _advance_kernel = kernel(advance)
 
 
-@routine
+@reassociating
 def _accept(work: Floats, x: Floats, loss: float, gradient: Floats) -> bool:
     """Move to x, remember what the step showed of the curvature, and say whether to go on."""
     state = work[SCALARS]
@@ -137,7 +137,7 @@ def _accept(work: Floats, x: Floats, loss: float, gradient: Floats) -> bool:
     return bool(state[ITERATION] <= state[LIMIT] and state[STALLS] < PATIENCE)
 
 
-@routine
+@reassociating
 def _choose_direction(work: Floats, size: int) -> bool:
     """Set the direction, to be subtracted from the point. False if nothing leads downhill."""
     state = work[SCALARS]
@@ -179,7 +179,7 @@ def _along(work: Floats, row: int, size: int) -> float:
     return total
 
 
-@routine
+@reassociating
 def _add(work: Floats, row: int, multiple: float, size: int) -> None:
     for i in range(size):
         work[DIRECTION, i] += multiple * work[row, i]
