@@ -13,25 +13,29 @@
 - Commands are timed as whole processes, against a pyAgrum script.
 """
 
-import gzip
-import subprocess
-import sys
 import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyagrum as gum
 
 import leanbn
-from benchmarks.harness import Result, load_in_pyagrum, network_path, print_results, timed
+from benchmarks.harness import (
+    Result,
+    load_in_pyagrum,
+    network_path,
+    plain_bif,
+    print_results,
+    run_process,
+    timed,
+)
 from benchmarks.sampling_cases import mean_error, typical_findings, unlikely_findings, wide_nat
 from leanbn.compiled import kernel_mode
 from leanbn.sampling import weighting
 from leanbn.sampling.budget import Budget
 from leanbn.sampling.query import read_query
 
-TARGET_ERROR, PEER_SECONDS, FORWARD_CELLS = 0.005, 12, 10_000_000
+TARGET_ERROR, PEER_SECONDS, FORWARD_CELLS = 0.005, 8, 10_000_000
 PEER_SAMPLERS = {"weighting": gum.WeightedSampling, "gibbs": gum.GibbsSampling}
 estimate = partial(leanbn.estimate, seed=0, threads=1)
 
@@ -170,18 +174,17 @@ def _entropy(table):
 
 def sample_command(name, count):
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "net.bif").write_bytes(gzip.decompress(network_path(name).read_bytes()))
+        path = plain_bif(name, folder)
         script = (
-            "import pyagrum as gum; bn = gum.loadBN('net.bif'); "
-            "cases = gum.BNDatabaseGenerator(bn); "
-            f"cases.drawSamples({count}); cases.toCSV('theirs.csv')"
+            f"import pyagrum as gum; bn = gum.loadBN({str(path)!r}); "
+            f"cases = gum.BNDatabaseGenerator(bn); cases.drawSamples({count}); cases.toCSV('b.csv')"
         )
-        ours = f"-m leanbn sample net.bif -n {count} -o ours.csv --threads 1".split()
-        run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
-        seconds = [
-            timed(partial(run, [sys.executable, *w]), 1.5)[0] for w in (ours, ["-c", script])
-        ]
-    return Result("leanbn sample", f"{name}, {count:,} rows", seconds[0], "pyAgrum", seconds[1])
+        words = ("-m", "leanbn", "sample", path, "-n", count, "-o", "a.csv", "--threads", 1)
+        ours, theirs = (
+            min(run_process(*each, cwd=folder)[0] for _ in range(2))
+            for each in (words, ("-c", script))
+        )
+    return Result("leanbn sample", f"{name}, {count:,} rows", ours, "pyAgrum", theirs)
 
 
 def results():

@@ -7,11 +7,15 @@ import pytest
 from scipy import special, stats
 
 import leanbn
+from benchmarks.sampling_cases import typical_findings
 from leanbn import Engine, Network, Node, estimate, noisy_or
 from leanbn.cli.main import main
 from leanbn.compiled import kernel_mode
-from leanbn.sampling import gibbs, guide, scouts
+from leanbn.sampling import gibbs
+from leanbn.sampling.guide import Guide, make_guide
+from leanbn.sampling.query import read_query
 from leanbn.sampling.result import Unreliable
+from leanbn.sampling.scouts import Scouts
 from tests.sampling.networks import (
     MAKERS,
     NO_YES,
@@ -186,10 +190,18 @@ def test_weighting_notices_a_cause_that_it_never_drew():
 
 
 def test_chains_find_what_a_misled_guide_misses():
-    query = guide.guided(leanbn.sampling.query.read_query(rare_cause(), {"effect": "yes"}, None, 0))
-    misled = query._replace(task=query.task._replace(hints=query.task.hints * 0 + 1, floor=1e-9))
-    assert scouts.Scouts(misled).missed_share(math.log(1e-10)) > 0.9
-    assert scouts.Scouts(query).missed_share(math.log(1e-7)) == 0
+    query = read_query(rare_cause(), {"effect": "yes"}, None, 0)
+    assert Scouts(query, Guide(query, query, query)).missed_share(math.log(1e-10)) > 0.9
+    assert Scouts(query, make_guide(query)).missed_share(math.log(1e-7)) == 0
+
+
+@pytest.mark.parametrize(("findings", "seed"), [(5, 13), (11, 19), (11, 51), (11, 59)])
+def test_explanations_that_loops_hide_on_alarm_are_found(shared, findings, seed):
+    net = leanbn.load(shared / "networks/alarm.bif.gz")
+    evidence = typical_findings(net, findings, seed)
+    for method in ("importance", "gibbs"):
+        guess = estimate(net, evidence, method=method, samples=30_000, seed=seed)
+        assert_near(guess, flat(Engine(net).marginals(evidence)))
 
 
 def test_collapsed_weights_are_refused_and_the_default_answers():
@@ -212,7 +224,7 @@ def test_gibbs_crosses_a_deterministic_node():
     assert 1 <= guess.r_hat < 1.01
 
 
-@pytest.mark.parametrize(("checks", "cause"), [(50, "disagree"), (200, "too few")])
+@pytest.mark.parametrize(("checks", "cause"), [(40, "disagree"), (200, "too few")])
 def test_trapped_chains_are_refused_by_name(checks, cause):
     net, evidence = parities(checks + 20, checks, 1)
     with pytest.raises(Unreliable, match=f"(?s){cause}.*x0"):
@@ -222,7 +234,7 @@ def test_trapped_chains_are_refused_by_name(checks, cause):
 def test_chains_that_agree_but_cannot_move_are_refused(monkeypatch):
     monkeypatch.setattr(gibbs, "LARGEST_R_HAT", math.inf)
     with pytest.raises(Unreliable, match=r"x0.*hardly ever accepted"):
-        estimate(*parities(70, 50, 1), method="gibbs", samples=2000, seed=0)
+        estimate(*parities(60, 40, 1), method="gibbs", samples=2000, seed=0)
 
 
 def test_propagation_that_does_not_settle_is_refused(shared):

@@ -12,7 +12,7 @@ from leanbn.arrays import Codes, Floats, Ints
 from leanbn.labels import listing
 from leanbn.parallel import ordered_map, thread_count
 from leanbn.sampling.budget import Budget
-from leanbn.sampling.guide import guided
+from leanbn.sampling.guide import Guide, make_guide
 from leanbn.sampling.lanes import Lanes, new_lanes
 from leanbn.sampling.query import Query
 from leanbn.sampling.refusals import nothing_consistent, trapping_nodes
@@ -52,7 +52,7 @@ class Summary(NamedTuple):
 
 
 def gibbs_marginals(query: Query, chains: int, budget: Budget, threads: int | None) -> Estimate:
-    guide = guided(query) if query.evidence else query
+    guide = make_guide(query)
     groups = start_chains(guide, chains, min(thread_count(threads), max(chains // 16, 1)))
     stretches: list[Stretch] = []
     done = warmed = 0
@@ -83,25 +83,26 @@ def gibbs_marginals(query: Query, chains: int, budget: Budget, threads: int | No
     )
 
 
-def start_chains(guide: Query, chains: int, group_count: int) -> list[Lanes]:
-    worlds = _starting_worlds(guide.without_barren(), chains)
+def start_chains(guide: Guide, chains: int, group_count: int) -> list[Lanes]:
+    worlds = _starting_worlds(guide, chains)
     groups = []
     for numbers in np.array_split(np.arange(chains), group_count):
-        lanes = new_lanes(guide.flat, 2 * len(numbers))
+        lanes = new_lanes(guide.sharp.flat, 2 * len(numbers))
         lanes.states[: len(worlds), : len(numbers)] = worlds[:, numbers]
         lanes.counters[:] = (1 + np.concatenate([numbers, chains + numbers])) * CHAIN_SPACING
         groups.append(lanes)
     return groups
 
 
-def _starting_worlds(guide: Query, chains: int) -> Codes:
+def _starting_worlds(guide: Guide, chains: int) -> Codes:
     """Possible worlds: half about as the posterior has them, and half spread evenly."""
-    spread = guide._replace(task=guide.task._replace(floor=1.0))
+    query = guide.sharp.without_barren()
+    spread = query._replace(task=query.task._replace(floor=1.0))
     size, starts = CANDIDATES_PER_CHAIN * chains, []
     for first in range(0, MOST_STARTING_ROUNDS * size, size):
-        worlds, log_weights, coins = draw_worlds(guide, range(first, first + size))
-        keys = (log_weights - np.log(-np.log(coins + 2.0**-60))).reshape(chains, -1)
-        best = keys.argmax(axis=1) + CANDIDATES_PER_CHAIN * np.arange(chains)
+        worlds, log_weights, coins = guide.draw(range(first, first + size))
+        keys = (log_weights - np.log(-np.log(coins + 2.0**-60))).reshape(-1, chains)
+        best = keys.argmax(axis=0) * chains + np.arange(chains)
         starts.append(worlds[:, best[log_weights[best] > -math.inf]])
         if sum(part.shape[1] for part in starts) >= chains:
             break
@@ -109,13 +110,13 @@ def _starting_worlds(guide: Query, chains: int) -> Codes:
         what = (
             f"Gibbs sampling found too few of {first + size:,} worlds consistent with the evidence"
         )
-        raise nothing_consistent(guide, what + _traps(guide, " (deterministic nodes: {})"), None)
+        raise nothing_consistent(query, what + _traps(query, " (deterministic nodes: {})"), None)
     worlds, log_weights, _ = draw_worlds(spread, range(first + size, first + size + chains))
     apart = worlds[:, log_weights > -math.inf][:, : chains // 2]
     return np.concatenate([apart, *starts], axis=1)[:, :chains]
 
 
-def _advance(guide: Query, groups: list[Lanes], sweeps: int) -> Stretch:
+def _advance(guide: Guide, groups: list[Lanes], sweeps: int) -> Stretch:
     def stretch(length: int) -> Stretch:
         def run(lanes: Lanes) -> tuple[Floats, Ints]:
             return sweep_chains(guide, lanes, len(lanes.counters) // 2, length)
@@ -124,7 +125,7 @@ def _advance(guide: Query, groups: list[Lanes], sweeps: int) -> Stretch:
         return Stretch(length, np.concatenate(visits, axis=1), np.concatenate(jumps))
 
     chains = sum(len(lanes.counters) for lanes in groups) // 2
-    longest = max(int(CALL_STEPS / chains / guide.steps_per_world), 1)
+    longest = max(int(CALL_STEPS / chains / guide.sharp.steps_per_world), 1)
     return reduce(Stretch.plus, (stretch(len(part)) for part in split(range(sweeps), longest)))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from leanbn.arrays import Floats, Ints
 from leanbn.compiled import borrowing, kernel, routine
+from leanbn.sampling.guide import Guide
 from leanbn.sampling.lanes import (
     SHIFT,
     TOTAL,
@@ -38,32 +39,40 @@ from leanbn.sampling.program import (
     VALUES,
     Program,
 )
-from leanbn.sampling.query import ABOVE_EVIDENCE, Query, Task
+from leanbn.sampling.query import ABOVE_EVIDENCE, Task
 from leanbn.sampling.rows import add_input, evaluate, finish, is_plain
 from leanbn.sampling.worlds import COIN_STREAM, SWEEP_STREAMS, draw_relevant
 
+TURNS = (0, 1, 0, 2)  # which of the guide's proposals each block move draws from
 
-def sweep_chains(query: Query, lanes: Lanes, chains: int, sweeps: int) -> tuple[Floats, Ints]:
+
+def sweep_chains(guide: Guide, lanes: Lanes, chains: int, sweeps: int) -> tuple[Floats, Ints]:
     """Each chain's visits to each state, as [slot, chain], and its accepted block moves."""
+    query, tasks = guide.sharp, tuple(each.task for each in guide)
     visits, jumps = np.zeros((len(query.task.likelihoods), chains)), np.zeros(chains, np.int64)
     run = _sweep_chains.sized(4 * sweeps * len(lanes.counters) * query.steps_per_world)
-    run(query.flat.program, query.task, lanes, sweeps, visits, jumps)
+    run(query.flat.program, tasks, lanes, sweeps, visits, jumps)
     return visits, jumps
 
 
 @kernel
 @borrowing
 def _sweep_chains(
-    program: Program, task: Task, lanes: Lanes, sweeps: int, visits: Floats, jumps: Ints
+    program: Program,
+    tasks: tuple[Task, ...],
+    lanes: Lanes,
+    sweeps: int,
+    visits: Floats,
+    jumps: Ints,
 ) -> None:
     """Advance the chains in the first lanes. If there are twice as many, also make block moves.
 
     A visit counts as the chances that a variable was redrawn with, which vary less than the draw.
     """
-    chains = len(jumps)
+    task, chains = tasks[0], len(jumps)
     for sweep in range(sweeps):
         if len(lanes.counters) > chains:
-            _jump(program, task, lanes, jumps)
+            _jump(program, tasks[TURNS[lanes.counters[0] % len(TURNS)]], lanes, jumps)
         elif sweep == 0:
             for node in task.relevant:
                 if not is_plain(program, node):

@@ -12,7 +12,7 @@ from leanbn.arrays import Codes, Floats, Ints
 from leanbn.compiled import kernel
 from leanbn.parallel import ordered_map, thread_count
 from leanbn.sampling.budget import Budget
-from leanbn.sampling.guide import CLOSE_SHARE, guided
+from leanbn.sampling.guide import CLOSE_SHARE, Guide, make_guide
 from leanbn.sampling.lanes import new_lanes
 from leanbn.sampling.program import SLOT
 from leanbn.sampling.query import Query
@@ -24,7 +24,7 @@ from leanbn.sampling.worlds import block_size, draw_worlds, split
 
 # Below this, standard errors are themselves too uncertain to report.
 FEWEST_EFFECTIVE_SAMPLES = 50
-MOST_SWEEPS, SWEPT_CELLS = 8, 2**16
+MOST_SWEEPS, SWEPT_CELLS = 32, 2**16
 # A smaller missed share of the posterior widens the standard errors. A larger one is refused.
 LARGEST_MISSED_SHARE = 0.05
 
@@ -91,12 +91,12 @@ def run_rounds(
     query: Query, method: str, budget: Budget, threads: int | None
 ) -> tuple[Tally, float]:
     """The tally when the budget is spent, and the share of the posterior that it has missed."""
-    if method == "importance":
-        query = guided(query)
-        job = partial(_tally_refined, query)
+    guide = make_guide(query) if method == "importance" else None
+    if guide:
+        job = partial(_tally_refined, guide)
     else:
         job = partial(_tally_drawn, query, method == "rejection")
-    tally, scouts, size = _empty_tally(query, 0), Scouts(query), block_size(query)
+    tally, scouts, size = _empty_tally(query, 0), Scouts(query, guide), block_size(query)
     error, missed = math.inf, 0.0
     while (more := budget.next_round(tally.worlds, error, query.nodes_in_use)) > 0:
         blocks = split(range(tally.worlds, tally.worlds + more), size)
@@ -129,7 +129,7 @@ def _may_miss(tally: Tally, method: str) -> bool:
     if method == "importance":
         return tally.effective_samples < CLOSE_SHARE * tally.worlds
     # No likelihood weight exceeds one, so a world never drawn matters only if the sum is small.
-    return bool((math.exp(tally.log_peak) * tally.sums[0, -1]) ** 2 < 100 * tally.effective_samples)
+    return bool(math.exp(tally.log_peak) * tally.sums[0, -1] < tally.effective_samples / 2)
 
 
 def _empty_tally(query: Query, worlds: int, log_peak: float = -math.inf) -> Tally:
@@ -149,22 +149,23 @@ def _tally_drawn(query: Query, rejects: bool, numbers: range) -> Tally:
     return tally
 
 
-def _tally_refined(guide: Query, numbers: range) -> Tally:
+def _tally_refined(guide: Guide, numbers: range) -> Tally:
     """Thin out the light worlds, and spend the time saved on Gibbs sweeps from the others.
 
     A sweep leaves the posterior as it is, so a world keeps its weight.
     """
-    worlds, log_weights, coins = draw_worlds(guide.without_barren(), numbers)
-    tally = _empty_tally(guide, len(numbers), float(log_weights.max()))
+    worlds, log_weights, coins = guide.draw(numbers)
+    tally = _empty_tally(guide.sharp, len(numbers), float(log_weights.max()))
     if tally.log_peak == -math.inf:
         return tally
     weights = np.exp(log_weights - tally.log_peak)
-    lightest = weights.mean() / 2
+    mean, typical = weights.mean(), (weights**2).sum() / weights.sum()
+    lightest = np.clip(typical / 8, mean / 2, 4 * mean)
     kept = np.flatnonzero(coins * lightest < weights)
-    sweeps = min(max(len(numbers) // (2 * len(kept)), 1), MOST_SWEEPS)
+    sweeps = min(len(numbers) // len(kept), MOST_SWEEPS)
     width = max(SWEPT_CELLS // tally.sums.shape[1], 32)
     for part in np.array_split(kept, -(-len(kept) // width)):
-        lanes, w = new_lanes(guide.flat, len(part)), np.maximum(weights[part], lightest)
+        lanes, w = new_lanes(guide.sharp.flat, len(part)), np.maximum(weights[part], lightest)
         lanes.states[: len(worlds)] = worlds[:, part]
         lanes.counters[:] = (numbers.start + part) * MOST_SWEEPS
         f = sweep_chains(guide, lanes, len(part), sweeps)[0]
