@@ -36,7 +36,7 @@ METHODS = ("exact", "elimination", "junction-tree", "propagation")
 Targets = Iterable[str] | str | None
 
 
-class Explanation(NamedTuple):
+class Likeliest(NamedTuple):
     """The likeliest states of some unobserved variables, and log P(those states, evidence)."""
 
     assignment: dict[str, str]
@@ -102,20 +102,20 @@ class Engine:
             return -math.inf
         return self._run(self._plan(p.TOTAL, findings, ()), findings, np.zeros((1, 0)))
 
-    def mpe(self, evidence: Evidence | None = None) -> Explanation:
+    def mpe(self, evidence: Evidence | None = None) -> Likeliest:
         """The most probable explanation: the likeliest states of all unobserved variables."""
         observed = read_evidence(self.net, evidence).observed
         return self.marginal_map([v for i, v in enumerate(self.net) if i not in observed], evidence)
 
     def marginal_map(
         self, variables: Iterable[str] | str, evidence: Evidence | None = None
-    ) -> Explanation:
+    ) -> Likeliest:
         """The likeliest joint states of some variables, with all others summed out."""
         findings, wanted = read_evidence(self.net, evidence), read_targets(self.net, variables)
         trace = self._trace(findings, evidence, wanted)
         states, nodes = trace.likeliest(), self.net.nodes
         assignment = {nodes[v].name: nodes[v].states[states[v]] for v in wanted}
-        return Explanation(assignment, trace.log_total)
+        return Likeliest(assignment, trace.log_total)
 
     def plan(
         self, evidence: Evidence | None = None, targets: Targets = None, *, method: Method = "exact"

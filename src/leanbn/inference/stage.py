@@ -136,7 +136,7 @@ class Stage:
     def steps_ahead(self) -> float:
         """Count a run, and guess the work to come: what has run before will likely run again."""
         self._runs += 1
-        return (4 * self.cells + self._steps) * self._runs**4
+        return (4 * self.cells + self._steps) * self._runs**3
 
     def _schedule(self, region: float) -> tuple[Ints, int]:
         nodes, _, measures = self.tree
