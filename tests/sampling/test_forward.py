@@ -1,5 +1,4 @@
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,10 +10,8 @@ from leanbn.cli.main import main
 from leanbn.compiled import kernel_mode
 from leanbn.sampling import forward
 from leanbn.sampling.forward import sample, sample_blocks, sample_codes
-from leanbn.sampling.query import read_query
 from leanbn.sampling.result import Unreliable
 from tests.sampling.networks import parities, possible_case, report, wide
-from tests.strategies import random_table
 from tests.twins import joint_table
 
 
@@ -101,15 +98,6 @@ def test_uncompiled_draws_are_the_same(seed):
     with kernel_mode("uncompiled"):
         slow = sample_codes(net, 40, seed=seed)
     assert np.array_equal(slow, sample_codes(net, 40, seed=seed))
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_short_jobs_draw_the_same_worlds_without_numba(seed, monkeypatch):
-    net, _ = possible_case(seed, makers=[random_table])
-    by_kernel = forward._from_prior(read_query(net, None, None, seed), range(20_000))
-    monkeypatch.delitem(sys.modules, "numba")
-    monkeypatch.setattr(forward, "draw_worlds", None)
-    assert np.array_equal(np.concatenate([*sample_blocks(net, 20_000, seed=seed)]), by_kernel.T)
 
 
 def test_the_frame_has_every_state_in_order():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -16,10 +15,9 @@ from leanbn.arrays import Codes
 from leanbn.errors import TooLarge
 from leanbn.evidence import Evidence
 from leanbn.factor import Factor
-from leanbn.models.table import Table
 from leanbn.network import Network
 from leanbn.parallel import ordered_map, thread_count
-from leanbn.sampling.lanes import read_seed, uniform, whole_number
+from leanbn.sampling.lanes import read_seed, whole_number
 from leanbn.sampling.query import WEIGHED, Query, read_query, slots_of
 from leanbn.sampling.result import Unreliable
 from leanbn.sampling.worlds import block_size, draw_worlds, split
@@ -34,9 +32,6 @@ if TYPE_CHECKING:
 Worlds: TypeAlias = NDArray[np.signedinteger[Any]]  # [node, world], in the narrowest type that fits
 
 JOB_CELLS = 2**22
-# Up to so many cells, NumPy draws from tables sooner than Numba loads. Streams are usually drawn
-# once in a process, and frames again and again.
-SHORT_FRAME_CELLS, SHORT_STREAM_CELLS = 2**18, 2**26
 SMALLEST_CHECKED_BYTES = 2**28
 # Fixed, and not this machine's memory, so that a seed gives the same worlds everywhere.
 EXACT_PLAN_BYTES = 2**30
@@ -89,7 +84,7 @@ def sample_blocks(
     executor: Executor | None = None,
 ) -> Iterator[Codes]:
     """The rows of `sample_codes` a block at a time, in memory that does not grow with the count."""
-    blocks = _blocks(net, count, evidence, seed, threads, executor, SHORT_STREAM_CELLS)
+    blocks = _blocks(net, count, evidence, seed, threads, executor)
     return (block.T.astype(np.int32) for block in blocks)
 
 
@@ -123,7 +118,6 @@ def _blocks(
     seed: int | None,
     threads: int | None,
     executor: Executor | None,
-    short_cells: int = SHORT_FRAME_CELLS,
 ) -> Iterator[Worlds]:
     count = whole_number("the number of samples", count, 0, 2**62)
     query = read_query(net, evidence, None, read_seed(seed))
@@ -132,9 +126,6 @@ def _blocks(
     run = partial(ordered_map, threads=threads, executor=executor)
     if not query.evidence:
         job_size = min(job_size, max(-(-count // threads), 1))
-        is_short = "numba" not in sys.modules and count * sum(net.sizes) <= 2 * short_cells
-        if is_short and all(isinstance(node.model, Table) for node in net.nodes):
-            return run(partial(_from_tables, query), split(range(count), min(job_size, 2**14)))
         return run(partial(_from_prior, query), split(range(count), job_size))
     from leanbn.inference.engine import Engine
 
@@ -152,26 +143,6 @@ def _from_prior(query: Query, numbers: range) -> Worlds:
     for part in split(range(len(numbers)), block_size(query)):
         place = slice(part.start, part.stop)
         worlds[:, place] = draw_worlds(query, numbers[place])[0]
-    return worlds
-
-
-def _from_tables(query: Query, numbers: range) -> Worlds:
-    """The very worlds of `_from_prior`, without a kernel."""
-    net, counters = query.net, np.arange(numbers.start, numbers.stop, dtype=np.uint64)
-    worlds = np.zeros((len(net), len(numbers)), _narrowest_type(net))
-    for node in net.topological_order:
-        rows = np.zeros(len(numbers), np.intp)
-        for parent in net.parent_indices[node]:
-            rows = rows * net.sizes[parent] + worlds[parent]
-        with np.errstate(over="ignore"):
-            left = uniform(query.task.seed, node, counters)
-        for state, column in enumerate(
-            net.nodes[node].model.to_table().reshape(-1, net.sizes[node]).T
-        ):
-            chances = column[rows]
-            reached = (left >= 0) & (chances > 0)
-            np.maximum(worlds[node], reached * worlds.dtype.type(state), out=worlds[node])
-            left -= chances
     return worlds
 
 
