@@ -11,15 +11,13 @@ Cases are sampled from the network, and everyone may use every core.
 `python -m benchmarks.learning_curves` plots what compact models gain in accuracy.
 """
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import leanbn
-from benchmarks.harness import Result, network_path, print_results, timed
+from benchmarks.harness import Result, network_path, print_results, run_process, timed
 from benchmarks.learning_peers import pgmpy_counter, pyagrum_learner
 from leanbn.formats.case_writer import write_cases
 from leanbn.learning.score import score
@@ -54,7 +52,9 @@ def counting(name, count, folder):
         leanbn.save(net, source := str(folder / "net.bif"))
         files, out = [source, path], str(folder / "out.bif")
         commands = ["-m", "leanbn", "learn", *files, "-o", out], ["-c", PYAGRUM_SCRIPT, *files, out]
-        seconds, peer_seconds = (timed(lambda words=words: _run(words))[0] for words in commands)
+        seconds, peer_seconds = (
+            min(run_process(*words)[0] for _ in range(2)) for words in commands
+        )
         yield Result("leanbn learn", case, seconds, "pyAgrum script", peer_seconds)
 
 
@@ -69,10 +69,6 @@ def em(name, count, folder):
     first, second = (score(n, held_out).mean_log_likelihood for n in (ours, as_network(learned)))
     note = f"held out: {first:.4f} against {second:.4f} nats a case"
     return Result("EM", f"{name}, {count:,} cases", seconds, "pyAgrum", peer_seconds, note)
-
-
-def _run(words):
-    subprocess.run([sys.executable, *words], check=True, capture_output=True)
 
 
 def results():

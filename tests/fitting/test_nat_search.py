@@ -147,6 +147,13 @@ def test_any_table_gets_a_finite_kl(method, rng):
     assert np.isfinite(fit.kl)
 
 
+@given(rng=generators)
+def test_keeping_zeros_never_loses_a_possible_cell(rng):
+    table = random_rows(rng, tuple(rng.integers(1, 5, rng.integers(2, 5))), zeros=0.7)
+    model = fit_nat(Target.from_table(table), keep_zeros=True, effort=0)
+    assert model.to_table()[table > 0].all()
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_fit_table_measures_its_model(method):
     table = random_rows(np.random.default_rng(0), (2, 3, 2), 0)

@@ -17,6 +17,12 @@ def test_learn_saves_and_reports(tmp_path, capsys):
     assert leanbn.load(tmp_path / "out.bif").table("wear").tolist() == [0.6, 0, 0.4]
 
 
+def test_learn_from_edges(tmp_path):
+    (edges := tmp_path / "edges.txt").write_text("wear -> leak")
+    assert main(["learn", str(edges), CASES, "--edges", "-o", str(tmp_path / "out.bif")]) == 0
+    assert leanbn.load(tmp_path / "out.bif").states("wear") == ("high", "low")
+
+
 def test_learn_from_edges_with_a_hidden_variable(tmp_path, capsys):
     (tmp_path / "edges.txt").write_text("age -> wear, leak\n", encoding="utf-16")
     words = [str(tmp_path / "edges.txt"), CASES, "--edges", "--states", "age=new,old"]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 from typing import TYPE_CHECKING
 
+from leanbn.cli.case_options import add_case_options, open_cases
 from leanbn.cli.networks import open_network
 from leanbn.cli.options import add_threads
 from leanbn.cli.output import print_json
 from leanbn.errors import UsageError
-from leanbn.network import Network
 
 if TYPE_CHECKING:
     from leanbn.learning.report import Learned
@@ -62,28 +63,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_cases(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cases", metavar="CASES", help="CSV, TSV, Excel or Parquet; - is stdin")
     parser.add_argument("--weight", metavar="COLUMN", help="how much each case counts")
-    parser.add_argument("--encoding", help="of the cases (default: detected)")
-    parser.add_argument("--sheet", help="of a workbook")
+    add_case_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from leanbn.formats import streams
-    from leanbn.formats.cases import CaseFile
     from leanbn.formats.encodings import decode
     from leanbn.formats.files import check_saveable, save
     from leanbn.learning.learn import learn
-    from leanbn.learning.structure import parse_edges
+    from leanbn.learning.structure import blank_network, parse_edges
 
     if arguments.edges:
         with streams.reading(arguments.network):
             net, edges = None, parse_edges(decode(streams.read_whole(arguments.network), None))
     else:
         net, edges = open_network(arguments.network), []
-    check_saveable(Network([]) if net is None else net, arguments.output)
+    names = dict.fromkeys(itertools.chain(*edges), ("s0", "s1"))  # the states are not known yet
+    check_saveable(blank_network(list(names), {}, names) if net is None else net, arguments.output)
     _check_apart(arguments.cases, arguments.output)
     learned = learn(
         edges if net is None else net,
-        CaseFile(arguments.cases, net, encoding=arguments.encoding, sheet=arguments.sheet),
+        open_cases(arguments.cases, net, arguments),
         states=_states(arguments.states),
         prior=arguments.prior,
         confidence=arguments.confidence,
@@ -99,10 +99,11 @@ def run(arguments: argparse.Namespace) -> None:
         threads=arguments.threads,
     )
     save(learned.network, arguments.output)
+    found = {v: learned.network.states(v) for v in learned.network if arguments.edges}
     if arguments.json:
-        print_json({"output": arguments.output, **learned.report.to_dict()})
+        print_json({"output": arguments.output, "states": found, **learned.report.to_dict()})
     else:
-        _show(learned, arguments.output)
+        _show(learned, found, arguments.output)
 
 
 def _check_apart(cases: str, output: str) -> None:
@@ -127,10 +128,13 @@ def _families(words: list[str]) -> str | dict[str, str]:
     return dict(word.rsplit("=", 1) for word in words)
 
 
-def _show(learned: Learned, output: str) -> None:
+def _show(learned: Learned, found_states: dict[str, tuple[str, ...]], output: str) -> None:
     from leanbn.display import wording
     from leanbn.display.terminal import print_table, print_text
 
+    if found_states:  # a slip in the cases has become a state, and this is where it shows
+        print_table(["variable", "states"], ([v, ", ".join(s)] for v, s in found_states.items()))
+        print_text()
     groups: dict[tuple[str, str], list[int]] = {}
     for node in learned.report.nodes:
         groups.setdefault((node.family, node.source), []).append(node.parameters)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
+from leanbn.cli.case_options import open_cases
 from leanbn.cli.learn import add_cases
 from leanbn.cli.networks import open_network
 from leanbn.cli.options import add_threads
@@ -23,11 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from leanbn.formats.cases import CaseFile
     from leanbn.learning.score import score
 
     net = open_network(arguments.network)
-    cases = CaseFile(arguments.cases, net, encoding=arguments.encoding, sheet=arguments.sheet)
+    cases = open_cases(arguments.cases, net, arguments)
     result = score(
         net, cases, arguments.target, weights=arguments.weight, threads=arguments.threads
     )

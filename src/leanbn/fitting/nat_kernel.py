@@ -126,9 +126,9 @@ def _upper_tails(x: Floats, slots: int, values: Floats, slopes: Floats) -> None:
     for slot in range(slots):
         share, tail = 1 / _sum_of_squares(x, slot, levels + 1), 0.0
         for done in range(levels):
-            k = np.uint64(levels - 1 - done)
+            level = np.uint64(levels - 1 - done)
             tail += x[np.uint64((slot + 1) * (levels + 1) - 1 - done)] ** 2
-            values[slot, k], slopes[slot, k] = tail * share, 0.0
+            values[slot, level], slopes[slot, level] = tail * share, 0.0
     for k in range(levels):
         values[slots, k] = slopes[slots, k] = 0.0
 

@@ -38,14 +38,12 @@ def further_zeros(table: Floats, structure: Structure, draws: Floats, zeros: Boo
         """The cells wrongly ruled out, and those wrongly allowed, if every other draw can occur."""
         support = ~chosen / (~chosen).sum(axis=1, keepdims=True)
         ruled_out = structure.model(table.shape, support).to_table() == 0
-        return np.count_nonzero(ruled_out & ~is_zero), np.count_nonzero(is_zero & ~ruled_out)
+        return int((ruled_out & ~is_zero).sum()), int((is_zero & ~ruled_out).sum())
 
-    small = np.flatnonzero(
-        ~zeros & (draws < np.minimum(SMALL_DRAW, draws.max(axis=1, keepdims=True)))
-    )
-    tried = small[np.argsort(draws.flat[small], kind="stable")][
-        : MOST_CELLS_TRIED // (table.size + CELLS_A_TRY)
-    ]
+    largest = (draws * ~zeros).max(axis=1, keepdims=True)  # a row must keep one draw
+    small = np.flatnonzero(~zeros & (draws < np.minimum(SMALL_DRAW, largest)))
+    tries = MOST_CELLS_TRIED // (table.size + CELLS_A_TRY)
+    tried = small[np.argsort(draws.flat[small], kind="stable")][:tries]
     if not is_zero.any() or not len(tried):
         return zeros
     chosen, (lost, allowed) = zeros, faults(zeros)

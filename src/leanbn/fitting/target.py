@@ -140,6 +140,13 @@ class Target:
         return float(np.einsum("r,rk->", self.weights, terms))
 
 
+def shares(counts: Floats, otherwise: Floats) -> Floats:
+    """Counts as distributions. A row that counts nothing is taken from `otherwise`."""
+    totals = counts.sum(axis=-1, keepdims=True)
+    rows: Floats = np.divide(counts, totals, out=otherwise.copy(), where=totals > 0)
+    return rows
+
+
 def row_strides(sizes: tuple[int, ...]) -> Ints:
     """How many rows of a table lie between one state of each parent and its next."""
     return np.cumprod((1, *sizes[:0:-1]), dtype=np.int64)[::-1][: len(sizes)]

@@ -20,6 +20,7 @@ from leanbn.network import Network
 from leanbn.node import Node
 
 STRIDE_GROWTH = 4.0
+PLATEAU = 30  # iterations. Numbers that the cases do not pin down can drift for ever.
 
 
 class Point(NamedTuple):
@@ -102,12 +103,13 @@ class Expectation:
 def converge(
     expect: Expectation, point: Point, iterations: int, slack: float, tick: Callable[[int], object]
 ) -> tuple[Point, Convergence]:
-    """Iterate until no expected count moves by more than `slack`.
+    """Iterate until no expected count moves by more than `slack`, or the fit gains no more.
 
     After every two steps comes a leap along the curve through them (SQUAREM: Varadhan and Roland),
     kept if it does no worse. It is taken on the roots of the counts, so they stay positive.
     """
     history, recent, longest = [point.log_likelihood], [point.counts], STRIDE_GROWTH
+    objectives = [point.objective]
     for done in range(1, iterations + 1):
         tick(1)
         if len(recent) == 3:
@@ -122,7 +124,9 @@ def converge(
             point = expect(expect.maximised(point.counts))
             recent.append(point.counts)
         history.append(point.log_likelihood)
-        if len(recent) > 1 and np.abs(recent[-1] - recent[-2]).max(initial=0) <= slack:
+        objectives.append(point.objective)
+        is_still = len(recent) > 1 and np.abs(recent[-1] - recent[-2]).max(initial=0) <= slack
+        if is_still or (done >= PLATEAU and objectives[-1] - objectives[-1 - PLATEAU] <= slack):
             return point, Convergence(True, done, tuple(history))
     return point, Convergence(False, iterations, tuple(history))
 

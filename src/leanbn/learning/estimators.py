@@ -15,7 +15,7 @@ from leanbn.fitting.nat_descent import Descent
 from leanbn.fitting.nat_starts import draws_from_means
 from leanbn.fitting.nat_structure import softened, taken_apart
 from leanbn.fitting.refit import refit
-from leanbn.fitting.target import Target
+from leanbn.fitting.target import Target, shares
 from leanbn.learning.prior import Prior
 from leanbn.models.logistic import Logistic
 from leanbn.models.nat import NAT
@@ -65,7 +65,7 @@ class TableEstimator(Estimator):
         self.imagined = prior.counts(model.values)
 
     def from_counts(self, blocks: Sequence[Floats]) -> Table:
-        return Table(_shares(blocks[0] + self.imagined, self.model.values))
+        return Table(shares(blocks[0] + self.imagined, self.model.values))
 
     def log_prior(self, model: Table) -> float:
         return log_likelihood(self.imagined, model.values)
@@ -87,9 +87,7 @@ class NatEstimator(Estimator):
         return [self.draws]
 
     def from_counts(self, blocks: Sequence[Floats]) -> NAT:
-        return self.structure.model(
-            self.model.shape, _shares(blocks[0] + self.imagined, self.draws)
-        )
+        return self.structure.model(self.model.shape, shares(blocks[0] + self.imagined, self.draws))
 
     def from_target(self, target: Target) -> NAT:
         descent = Descent(target, "kl", prior=self.imagined)
@@ -97,7 +95,7 @@ class NatEstimator(Estimator):
         best = min((descent.run(self.structure, d, 30) for d in starts), key=lambda c: c.loss)
         draws = descent.run(self.structure, best.draws, ITERATIONS, TOLERANCE).draws
         unseen = np.flatnonzero(target.state_means[1] == 0)
-        draws[unseen] = _shares(self.imagined, self.draws)[unseen]
+        draws[unseen] = shares(self.imagined, self.draws)[unseen]
         return self.structure.model(target.shape, draws)
 
     def blocks(self, step_counts: Sequence[GateCounts]) -> list[Floats]:
@@ -197,12 +195,6 @@ def log_likelihood(counts: Floats, probabilities: Floats) -> float:
     seen = counts > 0
     with np.errstate(divide="ignore"):
         return float(counts[seen] @ np.log(probabilities[seen]))
-
-
-def _shares(counts: Floats, otherwise: Floats) -> Floats:
-    totals = counts.sum(axis=-1, keepdims=True)
-    shares: Floats = np.divide(counts, totals, out=otherwise.copy(), where=totals > 0)
-    return shares
 
 
 def _inputs_first(tree: Tree) -> Iterator[Tree]:

@@ -58,7 +58,7 @@ def learn(
         cases: a pandas, polars or Arrow table, or the path of a file. Empty cells are unobserved,
             and a variable without a column is hidden.
         prior: imaginary cases in each cell; 0 is maximum likelihood. The default is one case a
-            row, spread evenly, or none with `confidence`.
+            row, or for a table up to one a cell; with `confidence` it is none.
         confidence: how many cases each row of the present numbers is worth.
         weights: the name of a column, or a number for each case.
         fixed: nodes that keep their numbers.
@@ -91,12 +91,11 @@ def learn(
         progress,
     )
     wishes = _wishes(net, families, search_trees, settings)
-    if is_bare:  # a node too wide for a table has yet to find its inactive states
-        wishes = {
-            i: "noisy-max" for i, n in enumerate(net.nodes) if isinstance(n.model, NAT)
-        } | wishes
+    wide = [i for i, node in enumerate(net.nodes) if is_bare and node.model.family != "table"]
+    unasked = [node for node in wide if node not in wishes]
     data = gather(net, cases, weights, progress)
-    shaped, notes = _reshaped(net, data, wishes, settings)
+    shaped, notes = _reshaped(net, data, wishes | dict.fromkeys(unasked, "noisy-max"), settings)
+    notes |= dict.fromkeys(unasked, "made a noisy-MAX, since a table would have too many rows")
     learned = _fitted(shaped, data, settings, notes, skip_impossible)
     if not learned.report.converged:
         message = f"EM had not converged after {iterations:,} iterations. Allow it more."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import itertools
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ from leanbn.node import Node
 Edges: TypeAlias = str | Iterable[Sequence[str] | str]
 
 MOST_STATES = 1000
+MOST_ROWS = 2**16  # of a table that cases could hope to fill
 
 
 def parse_edges(text: str) -> list[tuple[str, ...]]:
@@ -45,7 +47,7 @@ def parse_edges(text: str) -> list[tuple[str, ...]]:
 def blank_network(
     edges: Edges, labels: Mapping[str, Sequence[str]], states: Mapping[str, Sequence[str]]
 ) -> Network:
-    """Even tables, or a noisy-MAX where a table would be too large.
+    """Even tables, or a noisy-MAX where a table would have too many rows.
 
     `labels` are the texts in each column, and `states` overrules them.
     """
@@ -56,7 +58,8 @@ def blank_network(
     nodes = []
     for name, own in parents.items():
         shape = tuple(max(len(found[each]), 1) for each in (*own, name))
-        model = blank_model("table" if suits_a_table(shape) else "noisy-max", shape)
+        is_wide = len(own) > 1 and (math.prod(shape[:-1]) > MOST_ROWS or not suits_a_table(shape))
+        model = blank_model("noisy-max" if is_wide else "table", shape)
         nodes.append(Node(name, found[name], list(own), model=model))
     return Network(nodes)
 
