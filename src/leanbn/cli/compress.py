@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.report:
         from leanbn.display.compression_page import write_compression_page
 
-        write_compression_page(arguments.report, result)
+        write_compression_page(arguments.report, result, title=source.name)
     if arguments.json:
         print_json({"output": arguments.output, **result.report.to_dict()})
     else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leanbn.arrays import Floats
+from leanbn.arrays import Floats, Ints
 from leanbn.compression import rules
 from leanbn.compression.report import TableReport, describe
 from leanbn.fitting.measures import euclidean_distance, kl_distance, worst_row
@@ -22,7 +22,7 @@ def table_reports(
 ) -> tuple[tuple[TableReport, ...], float]:
     """Each node's report, and the sum of the nodes' spans of log ratios."""
     owners = _owners(before), _owners(after)
-    measured: dict[int, tuple[dict[str, Any], float, Floats]] = {}
+    measured: dict[int, tuple[dict[str, Any], float, Ints]] = {}
     reports, total_span = [], 0.0
     for number, (old, new) in enumerate(zip(before.nodes, after.nodes, strict=True)):
         first = owners[1][number]
@@ -35,7 +35,7 @@ def table_reports(
             figures = figures | {"rounded_cells": _cell_names(before, old.name, zeros)}
             total_span += span
         elif not isinstance(old.model, Table):
-            figures = {"reason": "it is already compact"}
+            figures = {"reason": "already compact"}
         else:
             figures = {"reason": reasons[number]}
         reports.append(
@@ -59,7 +59,7 @@ def _owners(net: Network) -> list[int]:
     return [firsts.setdefault(id(node.model), number) for number, node in enumerate(net.nodes)]
 
 
-def _measures(table: Floats, other: Floats) -> tuple[dict[str, Any], float, Any]:
+def _measures(table: Floats, other: Floats) -> tuple[dict[str, Any], float, Ints]:
     old, new = (each.reshape(-1, table.shape[-1]) for each in (table, other))
     zeros = np.argwhere(rules.rounded_zeros(old, new))
     figures = {
@@ -71,6 +71,6 @@ def _measures(table: Floats, other: Floats) -> tuple[dict[str, Any], float, Any]
     return figures, rules.ratio_span(old, new), zeros[:LISTED_CELLS]
 
 
-def _cell_names(net: Network, variable: str, cells: Any) -> tuple[str, ...]:
+def _cell_names(net: Network, variable: str, cells: Ints) -> tuple[str, ...]:
     signature = net.signature(variable)
     return tuple(f"{signature.row_name(row)} -> {signature.states[-1][k]}" for row, k in cells)

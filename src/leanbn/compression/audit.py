@@ -145,7 +145,7 @@ def audit(
             answers = engines[0].case_marginals(ours)[0], engines[1].case_marginals(theirs)[0]
             parts.append(compared(first, ours, answers[0], answers[1][:, columns], tolerance))
             advance(len(ours))
-    return _joined(parts)
+    return joined(parts)
 
 
 def compared(net: Network, codes: Codes, first: Floats, second: Floats, tolerance: float) -> Audit:
@@ -219,7 +219,8 @@ def _case_codes(net: Network, cases: Any, seed: int) -> Codes:
     return draw_cases(net, int(cases), seeded(seed, 0))
 
 
-def _joined(parts: list[Audit]) -> Audit:
+def joined(parts: list[Audit]) -> Audit:
+    """One audit of all the parts' cases."""
     answered = [part for part in parts if part.count]
     if not answered:
         raise UsageError("there is no case that either network finds possible, so none to compare")

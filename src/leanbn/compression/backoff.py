@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leanbn.arrays import Codes, Floats, Ints
-from leanbn.compression.audit import Audit, compared
+from leanbn.compression.audit import Audit, compared, joined
 from leanbn.compression.blame import blame
 from leanbn.compression.cases import draw_cases, evidence_of
 from leanbn.compression.choice import cheapest, total
@@ -33,11 +33,11 @@ FEWEST_CASES, FEW_CASES, MOST_CASES, MOST_HELD_CELLS = 300, 600, 10_000, 2**23
 ROUND_TIME, SLOW_CASE, SLOWEST_CASE = 3e8, 5e6, 2e8
 PLANNING_TIME, PLANNING_TIME_PER_NODE = 2e5, 2e3
 SHARED_TIME_PER_CELL, SHARED_TIME_PER_NODE = 1.5, 500.0
-FEWEST_ROUNDS, MOST_ROUNDS, MOST_RETRIES = 4, 9, 6
+FEWEST_ROUNDS, MOST_ROUNDS, MOST_RETRIES, MOST_BATCHES = 4, 9, 6, 2
 FIRST_BUDGET = 2.0  # of harm, over the squared tolerance
 BLAMED_CASES, PRIOR_CASES = 60, 1.0
 # The share of parameters that another round must stand to save, where it is cheap and where dear.
-WORTH_A_CHEAP_ROUND, WORTH_A_DEAR_ROUND = 0.005, 0.04
+WORTH_A_CHEAP_ROUND, WORTH_A_DEAR_ROUND = 0.005, 0.03
 
 
 class Cases(NamedTuple):
@@ -59,6 +59,11 @@ def case_time(engine: Engine, rng: np.random.Generator) -> float:
 def case_count(engine: Engine, time: float) -> int:
     affordable = min(ROUND_TIME / time, MOST_HELD_CELLS / sum(engine.net.sizes))
     return int(min(max(affordable, FEWEST_CASES if time > SLOW_CASE else FEW_CASES), MOST_CASES))
+
+
+def is_worth_a_round(size: float, size_in_hand: float, count: int) -> bool:
+    worth = WORTH_A_CHEAP_ROUND if count > 2 * FEW_CASES else WORTH_A_DEAR_ROUND
+    return size < (1 - worth) * size_in_hand
 
 
 def allowed_failures(count: int) -> int:
@@ -99,14 +104,19 @@ class Backoff:
         for retry in range(MOST_RETRIES):
             if not picks.any():
                 break
-            fresh = self._draw()
-            answers, audit = self._measure(picks, fresh)
-            if self._passes(audit):
-                return picks, audit
+            audits = []
+            for batches in range(1, MOST_BATCHES + 1):  # a near miss is settled by more cases
+                fresh = self._draw()
+                answers, audit = self._measure(picks, fresh)
+                audits.append(audit)
+                if self._passes(pooled := joined(audits)):
+                    return picks, pooled
+                if self._failures(pooled) > allowed_failures((batches + 1) * self.count):
+                    break
             self._learn(picks, fresh, answers, audit.errors)
-            # A first failure is often chance, and so calls for a small step.
+            # A first failure may be chance, and so calls for a small step.
             spent = total(self._risks, picks)
-            self.budget = min(max(self.budget, 0.5 * spent / 4**retry), 0.7 * spent)
+            self.budget = min(max(self.budget, 0.4 * spent / 3**retry), 0.7 * spent)
             picks = self._pick()
         return None
 
@@ -118,12 +128,15 @@ class Backoff:
         return cheapest(self.menu.sizes, self._risks, self.budget)
 
     def _passes(self, audit: Audit) -> bool:
-        return bool((audit.errors > self.tolerance).sum() <= allowed_failures(self.count))
+        return self._failures(audit) <= allowed_failures(audit.count)
+
+    def _failures(self, audit: Audit) -> int:
+        return int((audit.errors > self.tolerance).sum())
 
     def _gains(self, picks: Ints, best: Ints) -> bool:
         """Whether a choice is enough smaller than the best so far to be worth measuring."""
-        worth = WORTH_A_CHEAP_ROUND if self.count > FEW_CASES else WORTH_A_DEAR_ROUND
-        return total(self.menu.sizes, picks) < (1 - worth) * total(self.menu.sizes, best)
+        sizes = self.menu.sizes
+        return is_worth_a_round(total(sizes, picks), total(sizes, best), self.count)
 
     def _tuned(self, cases: Cases, best: Ints | None) -> Ints:
         """The smallest choice that passed on these cases, or else the next one to try."""

@@ -19,17 +19,20 @@ from leanbn.models import lossless
 from leanbn.models.diagram import Diagram
 from leanbn.models.nat import NAT
 from leanbn.models.nat_tree import LEAK, dual
+from leanbn.models.packing import MOST_UNPACKED
 from leanbn.models.protocol import LocalModel
 
 THOROUGH_CELLS = 30_000  # larger tables are merged in fewer ways, at fewer prices
 FEWEST_FOR_FORMULAS = 10  # parameters
+UNSEEN = 0.25  # the share of even rows that marks a table of sparse counts, which no formula fits
 NEAR_NAT = 0.03  # the mean error of a row, after a glance, under which a full search is made
 
 
 def candidates(job: Job) -> list[Rung]:
     """The rungs of a table's ladder."""
     ladder = Ladder(job)
-    if job.table.parameter_count < 2 or (len(job.table.shape) == 1 and job.method != "auto"):
+    is_root = len(job.table.shape) == 1 and job.method not in ("auto", "diagram")
+    if is_root or job.table.parameter_count < 2 or job.table.cells > MOST_UNPACKED:
         return ladder.rungs()
     if job.method == "auto":
         _offer_all(ladder)
@@ -55,6 +58,9 @@ def forced(job: Job) -> LocalModel:
 
 def _offer_all(ladder: Ladder) -> None:
     job, shape = ladder.job, ladder.target.shape
+    if ladder.rows.size > THOROUGH_CELLS and np.mean(np.ptp(ladder.rows, axis=1) == 0) > UNSEEN:
+        _offer_merged(ladder, _offer_lossless(ladder))
+        return
     nat_size = (shape[-1] - 1) * (1 + sum(size - 1 for size in shape[:-1]))
     # A diagram needs about a number for each distinct row, which spares building a hopeless one.
     is_varied = len(np.unique(ladder.rows[:, 0])) > 2 * nat_size

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from leanbn.arrays import Ints
-from leanbn.compression import backoff, rules
+from leanbn.compression import backoff, history, rules
 from leanbn.compression.accounts import table_reports
 from leanbn.compression.audit import Audit, audit, checked_tolerance, seeded
 from leanbn.compression.candidates import candidates, forced
@@ -20,11 +20,12 @@ from leanbn.compression.formulas import effort_for
 from leanbn.compression.ladder import Job, Rung
 from leanbn.compression.menu import Menu, equal_tables, with_shared
 from leanbn.compression.report import Basis, Compressed, Report
-from leanbn.errors import TooLarge, UsageError
+from leanbn.errors import TooLarge
 from leanbn.fitting.fit import METHODS
 from leanbn.formats import native
 from leanbn.inference.engine import Engine
 from leanbn.labels import unknown_name
+from leanbn.models.packing import MOST_UNPACKED
 from leanbn.models.patched import Patched
 from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
-HISTORY = "compression"  # the key of the lossy passes in a network's provenance
 COST_ALLOWANCE = 1.1
 NEGLIGIBLE_SAVING = 0.01  # of the parameters, for which a proof is not given up
 # Worlds drawn to weigh the rows: as many as fill these cells, within these limits.
@@ -70,34 +70,31 @@ def compress(
     if method not in METHODS:
         raise unknown_name(f"method {method!r}", method, METHODS, "methods")
     tolerance = None if tolerance is None else checked_tolerance(tolerance)
-    earlier = _earlier_passes(net)
+    earlier = history.earlier_passes(net)
     run = _Run(engine, equal_tables(net), method, seed, seeded(seed, 1), executor, progress)
     if tolerance is None:
         outcome = run.force()
     else:
         outcome = run.within(max(tolerance - sum(each["spent"] for each in earlier), 0.0))
     tables, span = table_reports(net, outcome.network, outcome.reasons)
-    basis = "lossless" if span == 0 and outcome.basis != "proved only" else outcome.basis
-    result, bound = outcome.network, rules.proved_bound(span)
-    if span > 0:
-        worst_row = max(table.worst_row for table in tables)
-        entry = _history_entry(tolerance, method, basis, bound, worst_row, outcome.audit)
-        result = result.with_nodes(result.nodes, net.provenance | {HISTORY: [*earlier, entry]})
+    is_lossless = not any(table.worst_row for table in tables)
     report = Report(
-        tolerance,
-        method,
-        tables,
-        net.parameter_count,
-        result.parameter_count,
-        *(sum(map(len, native.write(each))) for each in (net, result)),  # type: ignore[arg-type]
+        tolerance=tolerance,
+        method=method,
+        tables=tables,
+        parameters_before=net.parameter_count,
+        parameters_after=outcome.network.parameter_count,
+        bytes_before=_file_bytes(net),
+        bytes_after=0,
         cost_before=_cost(engine),
         cost_after=outcome.cost,
-        basis=basis,
-        bound=bound,
-        audit=outcome.audit if span > 0 else None,
+        basis="lossless" if is_lossless and outcome.basis != "proved only" else outcome.basis,
+        bound=rules.proved_bound(span),
+        audit=None if is_lossless else outcome.audit,
         earlier=earlier,
     )
-    return Compressed(result, report, net)
+    result = history.with_pass(outcome.network, report)
+    return Compressed(result, replace(report, bytes_after=_file_bytes(result)), net)
 
 
 class _Outcome(NamedTuple):
@@ -121,7 +118,7 @@ class _Run:
     def force(self) -> _Outcome:
         net, engine = self.engine.net, self.engine
         result = with_shared(net, self.groups, self._fit(forced, 0.0))
-        reasons = dict.fromkeys(range(len(net)), "the model would be no smaller")
+        reasons = dict.fromkeys(range(len(net)), "the model is no smaller")
         found = None
         if len(net) and (time := backoff.case_time(engine, self.rng)) <= backoff.SLOWEST_CASE:
             options: Any = {"threads": engine.threads, "memory_limit": engine.memory_limit}
@@ -131,17 +128,17 @@ class _Run:
             except TooLarge:
                 found = None
         basis: Basis = "unchecked" if found is None else "audited"
-        return _Outcome(result, basis, found, _cost(Engine(result)), reasons)
+        return _Outcome(result, basis, found, self._cost_of(result), reasons)
 
     def within(self, tolerance: float) -> _Outcome:
         net = self.engine.net
         menu = Menu(net, self.groups, self._fit(candidates, tolerance))
         picks, basis, found = self._choose(menu, tolerance)
         result = menu.network(picks)
-        cost = _cost(Engine(result))
+        cost = self._cost_of(result)
         if (cost or math.inf) > COST_ALLOWANCE * (_cost(self.engine) or math.inf):
             result = with_shared(net, self.groups, list(map(_planned_as_table, menu.models(picks))))
-            cost = _cost(Engine(result))
+            cost = self._cost_of(result)
         reasons = {
             node: _reason(ladder, basis)
             for group, ladder in zip(self.groups, menu.ladders, strict=True)
@@ -152,12 +149,15 @@ class _Run:
     def _choose(self, menu: Menu, tolerance: float) -> tuple[Ints, Basis, Audit | None]:
         proved = cheapest(menu.sizes, menu.spans, rules.provable_span(tolerance))
         size = total(menu.sizes, proved)
-        if size - menu.sizes.min(axis=1).sum() <= NEGLIGIBLE_SAVING * size:
+        smallest = float(menu.sizes.min(axis=1).sum())
+        if size - smallest <= NEGLIGIBLE_SAVING * size:
             return proved, "proved", None
         time = backoff.case_time(self.engine, self.rng)
         if time > backoff.SLOWEST_CASE:
             return proved, "proved only", None
         count = backoff.case_count(self.engine, time)
+        if not backoff.is_worth_a_round(smallest, size, count):
+            return proved, "proved", None
         try:
             with progress_bar("auditing", None, "rounds", show=self.progress) as advance:
                 found = backoff.Backoff(
@@ -169,6 +169,9 @@ class _Run:
             return proved, "proved", None
         return found[0], "audited", found[1]
 
+    def _cost_of(self, net: Network) -> float | None:
+        return _cost(Engine(net, self.engine.threads, self.engine.memory_limit))
+
     def _tables(self) -> list[Table]:
         models = (self.engine.net.nodes[group[0]].model for group in self.groups)
         return [model for model in models if isinstance(model, Table)]
@@ -177,6 +180,7 @@ class _Run:
         """Run a function on each distinct table, the largest first so that all end together."""
         net, tables = self.engine.net, self._tables()
         count = min(max(WORLD_CELLS // max(len(net), 1), FEWEST_WORLDS), MOST_WORLDS)
+        count = min(count, 1 + WORLD_CELLS // max(net.sizes, default=1))
         worlds = draw_worlds(net, count if tolerance else 1, self.rng)
 
         effort = effort_for(table.cells for table in tables)
@@ -198,16 +202,20 @@ class _Run:
 
 
 def _planned_as_table(model: LocalModel) -> LocalModel:
-    """Planning is a heuristic, which hidden variables can mislead. An empty patch hides them."""
+    """A last resort, where hidden variables mislead the planner: an empty patch hides them."""
     return Patched(model) if model.family in ("nat", "chain", "diagram") else model
 
 
 def _reason(ladder: list[Rung], basis: Basis) -> str:
+    if ladder[0].model.cells > MOST_UNPACKED:
+        return "too large to try"
     if len(ladder) == 1:
-        return "no smaller model is close enough"
-    if basis == "audited":
-        return "a smaller model moves posteriors too far"
-    return "no smaller model is proved safe"
+        return "nothing smaller is close"
+    return "answers would move" if basis == "audited" else "nothing smaller is proved"
+
+
+def _file_bytes(net: Network) -> int:
+    return sum(map(len, native.write(net)))
 
 
 def _cost(engine: Engine) -> float | None:
@@ -218,31 +226,3 @@ def _cost(engine: Engine) -> float | None:
     except TooLarge:
         return None
     return plan.cells if plan.is_possible else None
-
-
-def _earlier_passes(net: Network) -> tuple[dict[str, Any], ...]:
-    passes = net.provenance.get(HISTORY, [])
-    try:
-        if all(0 <= each["spent"] <= 1 for each in passes):
-            return tuple(passes)
-    except (TypeError, KeyError):
-        pass
-    raise UsageError(
-        f'the network\'s record of earlier compression, provenance["{HISTORY}"], is damaged. '
-        "Compress the original network, or remove the record."
-    )
-
-
-def _history_entry(
-    tolerance: float | None,
-    method: str,
-    basis: Basis,
-    bound: float,
-    worst_row: float,
-    found: Audit | None,
-) -> dict[str, Any]:
-    """What a later pass needs to know. One without a tolerance has spent all that is not proved."""
-    spent = min(max(bound, worst_row), 1.0 if tolerance is None else tolerance)
-    entry = {"method": method, "tolerance": tolerance, "basis": basis, "spent": spent}
-    figures = {name: getattr(found, name) for name in ("mean", "p99", "maximum")} if found else {}
-    return entry | {"worst_row": worst_row} | figures

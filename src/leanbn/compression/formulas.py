@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Collection, Iterable
 
@@ -32,7 +33,9 @@ HIDDEN_STATES = (2, 3, 4, 6, 8, 12)
 GLANCE, POLISH = 200, 600  # iterations
 # A wider model is tried while each more than offsets its growth by this power in harm.
 PROGRESS = 0.7
+NO_PROGRESS = 0.85  # of the narrowest model's harm, left in the next
 CAREFUL = 0.1  # of the usual price, below which an audit seldom goes
+MOST_EXCEPTIONS = 0.8  # of the rows
 CONTENDER = 2.5  # times the best worth so far, within which a model is polished
 WEIGHT_OF_USE = 0.7  # in a row's weight; the rest is even, since every row must be close
 
@@ -46,9 +49,8 @@ def offer_formulas(ladder: Ladder, families: Collection[str], nat: NAT | None = 
         fitter.offer_patched(nat, None)
     if "logistic" in families:
         fitter.logistic()
-    if "layered" in families:
-        fitter.grow("layered", SCORES)
-    if "chain" in families:
+    is_noise = "layered" in families and not fitter.grow("layered", SCORES)
+    if "chain" in families and not is_noise:
         fitter.grow("chain", HIDDEN_STATES)
 
 
@@ -88,17 +90,17 @@ class _Fitter:
         size = (self.shape[-1] - 1) * (1 + sum(states - 1 for states in self.shape[:-1]))
         if not self._has_room(size):
             return
-        options = {"masked": self.loss.masked, "iterations": GLANCE}
-        first = fit_logistic(self._target(self.weights), **options)
+        fit = functools.partial(fit_logistic, masked=self.loss.masked, iterations=GLANCE)
+        first = fit(self._target(self.weights))
         if self._contends(self.offer_patched(first, self.mask)[0]):
             for reweigh in (self._towards_worst, self._past_outliers):
                 model = first
                 for _ in range(2):
-                    model = fit_logistic(self._target(reweigh(model)), start=model, **options)
+                    model = fit(self._target(reweigh(model)), start=model)
                     self.offer_patched(model, self.mask)
 
-    def grow(self, family: str, widths: tuple[int, ...]) -> None:
-        """Widen a model while that pays, then polish the best width."""
+    def grow(self, family: str, widths: tuple[int, ...]) -> bool:
+        """Widen a model while that pays, and polish the best. False if the rows seem like noise."""
         size_of = layered_size if family == "layered" else chain_size
         best: tuple[float, int, LocalModel] | None = None
         model, last_size, last_harm, stalls = None, 1, math.inf, 0
@@ -108,6 +110,9 @@ class _Fitter:
             start = model if family == "layered" else None
             model = self._fit(family, width, self.weights, start, GLANCE)
             worth, harm = self.offer_patched(model, self.mask)
+            is_flat = width == widths[1] and harm > NO_PROGRESS * last_harm
+            if self.may_patch and is_flat and worth > self.ladder.exact.size:
+                return False
             stalls = stalls + 1 if harm > last_harm * (last_size / size) ** PROGRESS else 0
             last_size, last_harm = size, harm
             if best is None or worth < best[0]:
@@ -118,6 +123,7 @@ class _Fitter:
                 model = self._fit(family, width, self._towards_worst(model), model, POLISH)
                 if not self._contends(1.5 * self.offer_patched(model, self.mask)[0]):
                     break
+        return True
 
     def offer_patched(self, base: LocalModel, mask: LocalModel | None) -> tuple[float, float]:
         """Offer a model with the exact rows that it needs, and with those worth each price.
@@ -135,7 +141,7 @@ class _Fitter:
             is_exact = is_broken | (harms > price * self.shape[-1])
             if count == (count := int(is_exact.sum())):
                 continue
-            if fixed + count >= ladder.exact.size:
+            if fixed + count >= ladder.exact.size or count > MOST_EXCEPTIONS * len(harms):
                 break
             positions = np.flatnonzero(is_exact)
             exact = self.rows[positions]
@@ -171,7 +177,9 @@ class _Fitter:
     def _target(self, weights: Floats) -> Target:
         states = table_states(self.shape[:-1], self.free)
         target = Target(self.shape, self.rows[self.free], weights, states)
-        return target.subset(max(MOST_CELLS // self.shape[-1], 1000), self.rng)
+        return target.subset(
+            max(MOST_CELLS // (self.shape[-1] + len(self.shape) // 2), 1000), self.rng
+        )
 
     def _rows_of(self, base: LocalModel, mask: LocalModel | None) -> Floats:
         rows = self.ladder.target.rows_of(base)

@@ -6,6 +6,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from leanbn.models.diagram import Diagram
 from leanbn.models.nat import NAT
 from leanbn.models.patched import Patched
 from leanbn.models.protocol import LocalModel
@@ -82,6 +83,11 @@ class Report:
     def ratio(self) -> float:
         return max(self.parameters_before, 1) / max(self.parameters_after, 1)
 
+    @property
+    def headline(self) -> str:
+        counts = f"{self.parameters_before:,} to {self.parameters_after:,} parameters"
+        return f"{counts} ({self.ratio:,.1f}× fewer), {self.basis}"
+
     def statements(self) -> list[str]:
         """What is promised, what is measured and what is neither, in plain sentences."""
         return [*self._on_earlier_passes(), *self._on_rows(), *self._on_posteriors()]
@@ -148,13 +154,10 @@ class Report:
         return pd.DataFrame(rows, columns=columns).set_index("variable")
 
     def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__}: {self.parameters_before:,} to {self.parameters_after:,} "
-            f"parameters ({self.ratio:,.1f}× fewer), {self.basis}>"
-        )
+        return f"<Report: {self.headline}>"
 
     def __str__(self) -> str:
-        return "\n".join([repr(self)[len("<Report: ") : -1], *self.statements()])
+        return "\n".join([self.headline, *self.statements()])
 
     def _repr_html_(self) -> str:
         from leanbn.display.notebook import to_html
@@ -171,7 +174,7 @@ class Compressed:
     original: Network
 
     def __repr__(self) -> str:
-        return repr(self.report).replace("Report", "Compressed", 1)
+        return f"<Compressed: {self.report.headline}>"
 
     def _repr_html_(self) -> str:
         from leanbn.display.notebook import to_html
@@ -184,7 +187,9 @@ def describe(model: LocalModel) -> str:
     if isinstance(model, Patched):
         count = len(model.positions)
         rows = [f"{count:,} listed row{'s' * (count > 1)}"] if count else []
-        return " + ".join([describe(model.base), *["mask"] * (model.mask is not None), *rows])
+        is_constant = isinstance(model.base, Diagram) and not any(map(len, model.base.edges))
+        base = "default" if is_constant else describe(model.base)
+        return " + ".join([base, *["mask"] * (model.mask is not None), *rows])
     if isinstance(model, NAT):
         if model.tree.kind == "dual" and all(isinstance(each, int) for each in model.tree.inputs):
             return "noisy-OR" if model.shape[-1] == 2 else "noisy-MAX"

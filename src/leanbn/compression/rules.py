@@ -35,7 +35,8 @@ def broken_rows(old: Floats, new: Floats, tolerance: float) -> Bools:
 def rounded_zeros(old: Floats, new: Floats) -> Bools:
     """The zeros that became positive, and are plainly rounding."""
     is_plain = ((old > 0) & (old <= SMALL_ENTRY)).any() and np.abs(old - new).max() <= CLOSE_MATCH
-    return (old == 0) & (new > 0) & (new < ROUNDED_ZERO) & is_plain
+    excused: Bools = (old == 0) & (new > 0) & (new < ROUNDED_ZERO) & is_plain
+    return excused
 
 
 def ratio_span(old: Floats, new: Floats) -> float:

@@ -15,8 +15,8 @@ from leanbn.arrays import Floats, Ints
 from leanbn.compiled import inline, kernel, routine
 from leanbn.fitting.harm import cell_harm
 
-COMPARISONS = 4_000_000  # at most, in one level
-FEWEST_COMPARED = 64
+COMPARISONS = 4_000_000  # at most, in all levels together
+FEWEST_COMPARED = 24
 # Parts share their lower levels, so dropping one saves less than its number of rows.
 SAVING_EXPONENT = 0.8
 # The columns of a group: these two, then its mean, then the ball's centre.
@@ -56,7 +56,7 @@ def merged_rows(
         starts = _standing((starts[:, None] + span * np.arange(branches)).reshape(-1), leaders)
         mass = groups[: len(rows), WEIGHT].reshape(-1, span)[starts // span].sum(axis=1)
         starts = starts[np.argsort(-mass, kind="stable")]
-        compared = min(max(COMPARISONS // len(starts), FEWEST_COMPARED), len(starts))
+        compared = min(max(COMPARISONS // (len(starts) * len(sizes)), FEWEST_COMPARED), len(starts))
         _join_parts.sized(len(starts) * (compared + span) * size * 4)(
             groups, leaders, starts, compared, *settings
         )
@@ -78,8 +78,8 @@ def _best_rows(
 ) -> Floats:
     """Move each centre as far towards its group's mean, where errors cancel, as its rows allow."""
     gaps = rows - centres[labels]
-    pulls = np.stack([np.bincount(labels, weights * column) for column in gaps.T], axis=1)
-    pulls /= np.bincount(labels, weights)[:, None]
+    pulls: Floats = np.stack([np.bincount(labels, weights * column) for column in gaps.T], axis=1)
+    pulls = pulls / np.bincount(labels, weights)[:, None]
     now, then = np.abs(gaps).sum(axis=1) / 2, np.abs(gaps - pulls[labels]).sum(axis=1) / 2
     shares, strained = np.ones(len(centres)), then > np.maximum(tolerance, now)
     room = np.maximum(tolerance - now[strained], 0) / (then - now)[strained]

@@ -30,7 +30,7 @@ def descend(
     `scores` has a row for each slot and then one that always counts. `output` has a row for each
     score and then the bias; without rows, the scores are those of the node's last states.
     """
-    states = np.require(target.states, np.int32, "CW")
+    states = np.require(target.states, np.int32, ["C", "W"])
     total = max(target.weights.sum(), 1e-300)
     weights, floor = target.weights / total, loss.floor(target) / total
     penalties = np.zeros(scores.size + output.size)

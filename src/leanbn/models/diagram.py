@@ -76,9 +76,9 @@ class Diagram(LocalModel):
 
     def _rows_of(self, places: Ints) -> Floats:
         size = self.shape[-1]
-        certain = places[..., None] == np.arange(size)
+        certain: Floats = 1.0 * (places[..., None] == np.arange(size))
         if not len(self.leaves):
-            return certain.astype(np.float64)
+            return certain
         rows = self.leaves[np.maximum(places - size, 0)]
         return np.where(places[..., None] < size, certain, rows)
 

@@ -30,6 +30,7 @@ def listing_numbers(rows: Floats, uses: Ints) -> int:
 
 def pack_listing(positions: Ints, choices: Ints, rows: Floats) -> dict[str, Any]:
     """The record of a table that has `rows[choices]` at `positions`."""
+    packing.check_room(len(positions) * rows.shape[1])
     places: list[list[int]] = [[] for _ in rows]
     for position, choice in zip(positions.tolist(), choices, strict=True):
         places[choice].append(position)
@@ -55,8 +56,7 @@ def unpack_listing(record: Mapping[str, Any], cells: int, size: int) -> tuple[In
     if len(rows) != len(counts):
         raise ModelError("each listed row needs a list of positions")
     in_patterns = sum(len(p["cells"]) // max(len(p["values"]), 1) for p in record["patterns"])
-    if sum(counts) + in_patterns > cells // size:
-        raise ModelError("more rows are listed than the table has")
+    packing.check_room((sum(counts) + in_patterns) * size)
     listed = (position for group in record["positions"] for position in group)
     parts = [(packing.indices(listed, cells // size, "positions"), rows.repeat(counts, axis=0))]
     parts += [_unpack_pattern(pattern, cells, size) for pattern in record["patterns"]]

@@ -18,6 +18,8 @@ from leanbn.errors import ModelError
 from leanbn.models.distributions import normalised
 from leanbn.models.protocol import MAX_TABLE_CELLS
 
+MOST_UNPACKED = 2**24  # numbers in one list, so that a small file cannot fill the memory
+
 WHOLE, BAND, SPARSE, PEAKS, SHIFTED = range(5)
 LISTED, BLOCK, RUNS, DEFAULT = range(4)
 
@@ -81,6 +83,7 @@ def numbers_by_row(rows: Floats) -> Ints:
 def pack_rows(rows: Floats) -> list[Any]:
     if not len(rows):
         return []
+    check_room(rows.size)
     costs, earlier = _row_costs(rows)
     rests = commonest(rows)[0]
     packed: list[Any] = []
@@ -99,7 +102,7 @@ def pack_rows(rows: Floats) -> list[Any]:
 
 
 def unpack_rows(packed: Sequence[Any], size: int) -> Floats:
-    _check_room(len(packed) * size)
+    check_room(len(packed) * size)
     rows = np.zeros((len(packed), size))
     for number, entry in enumerate(packed):
         entry = entry if isinstance(entry, dict) else {"states": range(size), "values": entry}
@@ -143,6 +146,7 @@ def edge_numbers(edges: Ints) -> int:
 def pack_edges(edges: Ints) -> list[Any]:
     if not len(edges):
         return []
+    check_room(edges.size)
     forms, defaults = _edge_costs(edges).argmin(axis=0), commonest(edges)[0].tolist()
     packed: list[Any] = []
     for targets, form, default in zip(edges.tolist(), forms, defaults, strict=True):
@@ -163,7 +167,7 @@ def pack_edges(edges: Ints) -> list[Any]:
 
 
 def unpack_edges(packed: Sequence[Any], size: int) -> Ints:
-    _check_room(len(packed) * size)
+    check_room(len(packed) * size)
     edges = np.zeros((len(packed), size), dtype=np.int64)
     for number, entry in enumerate(packed):
         if not isinstance(entry, dict):
@@ -213,6 +217,6 @@ def _stretch(first: Any, length: int) -> range:
     return range(start, start + length)
 
 
-def _check_room(cells: int) -> None:
-    if cells > MAX_TABLE_CELLS:
-        raise ModelError(f"it unpacks to {cells:,} numbers; the limit is {MAX_TABLE_CELLS:,}")
+def check_room(cells: int) -> None:
+    if cells > MOST_UNPACKED:
+        raise ModelError(f"it unpacks to {cells:,} numbers; the limit is {MOST_UNPACKED:,}")

@@ -1,0 +1,46 @@
+"""Small networks of full tables, each with something for one part of the compressor to find."""
+
+import numpy as np
+
+from leanbn import Network, Node, Table
+from tests.strategies import random_rows
+
+
+def network(tables):
+    """Nodes from {name: (parents, table)}, with states s0, s1 and so on."""
+    return Network(
+        Node(name, [f"s{k}" for k in range(np.shape(table)[-1])], parents, model=Table(table))
+        for name, (parents, table) in tables.items()
+    )
+
+
+def under_even_causes(table):
+    """One node y with this table."""
+    causes = {f"x{i}": ([], np.full(size, 1 / size)) for i, size in enumerate(table.shape[:-1])}
+    return network(causes | {"y": (list(causes), table)})
+
+
+def as_tables(net):
+    return net.with_models({v: Table(net.table(v)) for v in net})
+
+
+def jittered(rng, table, spread):
+    rows = table * np.exp(rng.normal(0, spread, table.shape))
+    return rows / rows.sum(axis=-1, keepdims=True)
+
+
+def bell_table(sizes, states, spread=0.15):
+    """A discretised bell curve around the product of the parents' levels."""
+    centre = np.prod([0.5 + 0.5 * axis / axis.max() for axis in np.indices(sizes)], axis=0)
+    rows = np.exp(-(((np.linspace(0, 1, states) - centre[..., None]) / spread) ** 2) / 2)
+    return rows / rows.sum(axis=-1, keepdims=True)
+
+
+def rare_alarms(rng):
+    """Rows within 0.02 of each other whose ratios decide a diagnosis, beside harmless ones."""
+    tables = {"fault": ([], np.full(6, 1 / 6)), "site": ([], np.full(4, 1 / 4))}
+    for i in range(4):
+        rate = rng.uniform(0.001, 0.035, (6, 4, 1))
+        tables[f"alarm{i}"] = (["fault", "site"], np.concatenate([1 - rate, rate], axis=-1))
+    flat = np.broadcast_to(random_rows(rng, (3,), zeros=0), (6, 4, 3))
+    return network(tables | {"weather": (["fault", "site"], jittered(rng, flat, 0.006))})

@@ -1,0 +1,129 @@
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import leanbn
+from leanbn import Engine, Network, Node, Table, UsageError, audit
+from leanbn.cli.main import main
+from leanbn.compression import audit as auditing
+from leanbn.compression.blame import blame
+from leanbn.compression.cases import draw_cases
+from tests import twins
+from tests.compression.networks import jittered, network, rare_alarms
+
+FLEET = Path(__file__).parents[2] / "examples/fleet.bif.gz"
+
+
+def pair(test=((0.9, 0.1), (0.2, 0.8)), prior=(0.7, 0.3)):
+    return network({"ill": ([], prior), "test": (["ill"], test)})
+
+
+def test_errors_on_own_cases_match_enumeration(monkeypatch):
+    monkeypatch.setattr(auditing, "BLOCK_CELLS", 8)
+    first, second = pair(), pair(test=((0.8, 0.2), (0.2, 0.8)))
+    cases = [{"test": "s0"}, {"ill": "s1"}, {"test": "s1"}, {"ill": "s0"}, {}]
+    found = audit(first, second, pd.DataFrame(cases), tolerance=0.08)
+    expected = [
+        max(np.ptp([twins.posterior(net, [v], case)[0] for net in (first, second)]) for v in first)
+        for case in cases
+    ]
+    assert_allclose(found.errors, expected, atol=1e-15)
+    assert (found.worst.evidence, found.worst.variable) == ({"test": "s1"}, "ill")
+    assert found.share_within == 3 / 5
+    assert found.variable_errors == pytest.approx({"ill": max(expected), "test": 0.1})
+
+
+def test_names_are_matched_whatever_their_order():
+    test = Node("test", ["s1", "s0"], ["ill"], model=Table([[0.8, 0.2], [0.1, 0.9]]))
+    turned = Network([test, Node("ill", ["s1", "s0"], model=Table([0.3, 0.7]))])
+    assert audit(pair(), turned).maximum < 1e-15
+
+
+def test_a_case_that_only_one_network_rules_out_is_the_worst():
+    cases = pd.DataFrame([{"ill": "s0", "test": "s1"}, {"ill": "s1", "test": "s0"}, {"ill": "s0"}])
+    found = audit(pair(((1, 0), (0, 1))), pair(((0.999, 0.001), (0, 1))), cases)
+    assert_allclose(found.errors, [1, np.nan, 0.001])
+    assert (found.count, found.one_sided, found.to_dict()["worst"]["first"]) == (2, 1, None)
+    with pytest.raises(UsageError, match="no case"):
+        audit(pair(((1, 0), (0, 1))), pair(((1, 0), (0, 1))), cases[:2])
+
+
+@pytest.mark.parametrize(
+    ("second", "cases", "cause"),
+    [
+        (pair().remove("test"), 10, "only the first network has test"),
+        (pair(test=((0.5, 0.5, 0),) * 2), 10, "test has the states"),
+        (pair(), 0, "cannot draw 0"),
+        (pair(), 10**12, "cannot draw"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused(second, cases, cause):
+    with pytest.raises(UsageError, match=cause):
+        audit(pair(), second, cases)
+
+
+def test_blame_accounts_for_the_errors_and_falls_on_the_table_that_moved():
+    rng = np.random.default_rng(0)
+    net = rare_alarms(rng)
+    tables = {
+        2: jittered(rng, net.table("alarm0"), 0.02),
+        3: jittered(rng, net.table("alarm1"), 1e-5),
+    }
+    moved = net.with_models({net.variables[node]: Table(table) for node, table in tables.items()})
+    codes = draw_cases(net, 300, rng)
+    codes = codes[(codes[:, 2] >= 0) & (codes[:, 0] < 0)]
+    old, new = (Engine(each).case_marginals(codes)[0] for each in (net, moved))
+    shares = blame(Engine(net), tables, codes, old, new)
+    assert shares[2] == pytest.approx(len(codes), rel=0.1)
+    assert abs(shares[3]) < 0.1 * len(codes)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    leanbn.save(rare_alarms(np.random.default_rng(0)), "net.bif")
+    return tmp_path
+
+
+def test_the_commands_compress_audit_and_run_the_worst_case_again(folder, capsys):
+    assert main(["compress", "net.bif", "-o", "small.leanbn", "--report", "page.html"]) == 0
+    printed = capsys.readouterr().out
+    assert "weather" in printed
+    assert "weather" in (folder / "page.html").read_text()
+    assert main(shlex.split(printed.splitlines()[-1])[1:]) == 0
+    capsys.readouterr()
+
+    (folder / "cases.csv").write_text("alarm0;weather\ns1;s0\n;s2\n")
+    assert main(["audit", "net.bif", "small.leanbn", "--cases", "cases.csv", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["count"] == 2
+    assert main(["audit", "net.bif", "small.leanbn", "-n", "50"]) == 0
+    assert "measured, not proved" in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_original_is_never_overwritten_with_loss(folder, capsys):
+    before = (folder / "net.bif").read_bytes()
+    assert main(["compress", "net.bif", "-o", "./net.bif"]) == 1
+    assert "would be lost" in capsys.readouterr().err
+    assert (folder / "net.bif").read_bytes() == before
+
+
+def test_the_shipped_example_gives_up_its_gates(folder, capsys):
+    assert main(["compress", str(FLEET), "-o", "fleet.leanbn", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["parameters_after"] == leanbn.load("fleet.leanbn").parameter_count
+    assert report["ratio"] > 100
+    assert {"NAT", "noisy-MAX", "noisy-OR"} <= {table["description"] for table in report["tables"]}
+
+
+def test_the_shipped_example_is_what_its_script_makes():
+    from examples.make_fleet import fleet
+
+    made, shipped = fleet(), leanbn.load(FLEET)
+    assert made.variables == shipped.variables
+    for variable in made:
+        assert_allclose(shipped.table(variable), made.table(variable), atol=3e-6)

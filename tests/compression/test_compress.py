@@ -1,0 +1,291 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import leanbn
+from leanbn import Engine, Network, Node, Table, UsageError, compress
+from leanbn.compression import backoff, rules
+from leanbn.compression import compress as compressing
+from leanbn.compression.cases import draw_cases, evidence_of
+from leanbn.compression.choice import cheapest, total
+from leanbn.fitting.fit import METHODS
+from tests import strategies as make
+from tests import twins
+from tests.compression.networks import (
+    as_tables,
+    bell_table,
+    jittered,
+    network,
+    rare_alarms,
+    under_even_causes,
+)
+
+
+@pytest.fixture(autouse=True)
+def _short_audits(monkeypatch):
+    monkeypatch.setattr(backoff, "MOST_CASES", 2000)
+    monkeypatch.setattr(compressing, "MOST_WORLDS", 5000)
+
+
+def assert_rows_keep_the_promise(net, result, tolerance):
+    for variable in net:
+        old, new = net.table(variable), result.table(variable)
+        assert np.abs(old - new).sum(axis=-1).max() / 2 <= tolerance
+        assert_array_equal(old > 0, new > 0)
+
+
+def share_of_failures(net, result, tolerance, count=1500):
+    """By enumeration, on cases that the compressor never saw."""
+    joints, failures = [twins.joint_table(each) for each in (net, result)], 0
+    for case in draw_cases(net, count, np.random.default_rng(99)):
+        seen = tuple(slice(None) if state < 0 else state for state in case)
+        gaps = joints[0][seen] / joints[0][seen].sum() - joints[1][seen] / joints[1][seen].sum()
+        errors = (np.abs(np.einsum(gaps, range(gaps.ndim), [a])).sum() for a in range(gaps.ndim))
+        failures += max(errors) / 2 > tolerance
+    return failures / count
+
+
+@settings(max_examples=15)
+@given(rng=make.generators, tolerance=st.sampled_from([0, 0.02, 0.1]))
+def test_the_whole_promise_on_random_networks(rng, tolerance):
+    net = as_tables(make.random_network(rng))
+    net = net.with_models({v: Table(jittered(rng, net.table(v), 0.01)) for v in net.variables[:3]})
+    result = compress(net, tolerance)
+    assert_rows_keep_the_promise(net, result.network, tolerance)
+    assert share_of_failures(net, result.network, tolerance + 1e-12, 400) <= 0.01
+    assert Engine(result.network).plan().cells <= 1.1 * Engine(net).plan().cells
+    report = result.report
+    assert sum(t.parameters_before for t in report.tables) == net.parameter_count
+    assert sum(t.parameters_after for t in report.tables) == result.network.parameter_count
+    assert result.network.parameter_count <= net.parameter_count
+
+
+def test_the_audit_gives_back_the_tables_that_move_answers():
+    net = rare_alarms(np.random.default_rng(0))
+    flat = Table(np.broadcast_to([0.982, 0.018], (6, 4, 2)))
+    careless = net.with_models({f"alarm{i}": flat for i in range(4)})
+    assert_rows_keep_the_promise(net, careless, 0.02)
+    assert share_of_failures(net, careless, 0.02) > 0.03
+
+    result = compress(net)
+    assert result.report.basis == "audited"
+    assert result.network.model("weather").parameter_count == 2
+    assert result.network.model("alarm0").parameter_count > 10
+    assert share_of_failures(net, result.network, 0.02) <= 0.01
+    assert "measured, not proved" in str(result.report)
+
+
+def test_the_report_matches_the_networks(tmp_path):
+    net = rare_alarms(np.random.default_rng(0))
+    result = pickle.loads(pickle.dumps(compress(net)))
+    report, worst = result.report, result.report.audit.worst
+    for side, each in ((worst.first, net), (worst.second, result.network)):
+        assert_allclose(twins.posterior(each, [worst.variable], worst.evidence), side)
+    assert worst.error == report.audit.maximum >= report.audit.p99 > 0
+    for size, each in ((report.bytes_before, net), (report.bytes_after, result.network)):
+        leanbn.save(each, tmp_path / "net.leanbn")
+        assert (tmp_path / "net.leanbn").stat().st_size == size
+    old, new = net.table("weather"), result.network.table("weather")
+    row = report.to_pandas().loc["weather"]
+    assert row.ed == pytest.approx(np.sqrt(((old - new) ** 2).mean()))
+    assert row.kl == pytest.approx((old * np.log(old / new)).sum())
+    assert row.worst_row == pytest.approx(np.abs(old - new).sum(axis=-1).max() / 2)
+    assert report.tables[0].changed or report.tables[0].reason
+    assert json.loads(json.dumps(report.to_dict()))["audit"]["count"] == report.audit.count
+
+
+def test_threads_make_no_difference():
+    net = under_even_causes(bell_table((4, 4, 4), 5))
+    one, three = (compress(net, threads=threads) for threads in (1, 3))
+    assert one.report.ratio > 1.5
+    assert one.network == three.network
+    assert one.report.to_dict() == three.report.to_dict()
+
+
+def test_a_proof_spares_the_audit_and_holds_for_all_evidence():
+    table = leanbn.noisy_or([0.3, 0.5, 0.6, 0.7], leak=0.1).to_table().round(5)
+    net = under_even_causes(table)
+    result = compress(net)
+    assert (result.report.basis, result.report.audit) == ("proved", None)
+    assert result.network.model("y").family == "nat"
+    assert 0 < result.report.bound < 0.02
+    assert leanbn.audit(net, result.network).maximum <= result.report.bound
+
+
+def test_without_room_for_an_audit_only_proved_changes_are_kept():
+    net = rare_alarms(np.random.default_rng(0))
+    result = compress(net, memory_limit=1)
+    assert result.report.basis == "proved only"
+    assert result.network.parameter_count < net.parameter_count
+    assert share_of_failures(net, result.network, result.report.bound) == 0
+    assert result.report.bound <= 0.02
+    assert "proved safe" in str(result.report)
+
+
+def test_zeros_that_are_rounding_are_listed_and_others_are_kept():
+    gate = leanbn.noisy_or([0.99, 0.98, 0.97, 0.9, 0.6], leak=0.01).to_table()
+    rounded = gate.round(6)
+    result = compress(under_even_causes(rounded))
+    [row] = (table for table in result.report.tables if table.variable == "y")
+    assert row.family == "nat"
+    assert row.rounded_zeros == (rounded == 0).sum() == len(row.rounded_cells) > 0
+    assert "(x0=s1, x1=s1, x2=s1, x3=s1, x4=s1) -> s0" in row.rounded_cells
+
+    ruled_out = gate.copy()
+    ruled_out[1, 1, 0, 0, 0] = [0, 1]
+    net = under_even_causes(ruled_out)
+    result = compress(net)
+    assert_rows_keep_the_promise(net, result.network, 0.02)
+    assert result.network.model("y").parameter_count < 16
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "broken"),
+    [
+        ([[0, 1], [1e-4, 1 - 1e-4]], [[9e-7, 1 - 9e-7], [1e-4, 1 - 1e-4]], False),
+        ([[0, 1], [1e-3, 1 - 1e-3]], [[9e-7, 1 - 9e-7], [1e-3, 1 - 1e-3]], True),
+        ([[0, 1], [1e-4, 1 - 1e-4]], [[2e-6, 1 - 2e-6], [1e-4, 1 - 1e-4]], True),
+        ([[0, 1], [1e-4, 1 - 1e-4]], [[9e-7, 1 - 9e-7], [2e-4, 1 - 2e-4]], True),
+        ([[1e-9, 1 - 1e-9]], [[0, 1]], True),
+        ([[0.5, 0.5]], [[0.53, 0.47]], True),
+        ([[0.5, 0.5]], [[np.nan, np.nan]], True),
+    ],
+)
+def test_which_rows_break_the_promise(old, new, broken):
+    assert rules.broken_rows(np.array(old), np.array(new), 0.02).any() == broken
+
+
+def test_equal_tables_are_shared_and_compact_models_stay(tmp_path):
+    rows, gate = [[0.1, 0.3, 0.6], [0.5, 0.4, 0.1]], leanbn.noisy_or([0.5])
+    net = network({"a": ([], [0.3, 0.7]), "b": (["a"], rows), "c": (["a"], rows)})
+    result = compress(net.add(Node("d", ["no", "yes"], ["a"], model=gate)), 0)
+    leanbn.save(result.network, tmp_path / "small.leanbn")
+    again = leanbn.load(tmp_path / "small.leanbn")
+    assert again.model("b") is again.model("c")
+    assert again.parameter_count == 1 + 4 + 1 + 1
+    assert [table.shared_with for table in result.report.tables] == [None, None, "b", None]
+    assert result.report.tables[3].reason == "already compact"
+    assert again.model("d").family == "nat"
+
+
+def test_a_second_pass_spends_only_what_the_first_left(tmp_path):
+    net = rare_alarms(np.random.default_rng(0))
+    leanbn.save(compress(net).network, tmp_path / "once.leanbn")
+    once = leanbn.load(tmp_path / "once.leanbn")
+    twice = compress(as_tables(once))
+    assert twice.report.basis == "lossless"
+    assert twice.report.earlier[0]["spent"] == 0.02
+    assert "compressed before" in str(twice.report)
+    assert twice.network.provenance == once.provenance
+
+    looser = compress(once, 0.15)
+    assert looser.network.parameter_count < once.parameter_count
+    assert share_of_failures(net, looser.network, 0.15) <= 0.01
+    assert len(looser.network.provenance["compression"]) == 2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_keeps_its_tolerance_or_is_forced(method):
+    net = under_even_causes(bell_table((3, 3, 3), 3, spread=0.3))
+    assert_rows_keep_the_promise(net, compress(net, 0.01, method=method).network, 0.01)
+    forced = compress(net, None, method=method)
+    fit = leanbn.fit_table(net.table("y"), method)
+    if fit.worst_row > 0:
+        assert_array_equal(forced.network.table("y"), fit.model.to_table())
+        assert forced.report.audit.maximum > 0
+        assert "No tolerance was set" in str(forced.report)
+    else:
+        assert forced.report.basis == "lossless"
+
+
+def test_a_mask_keeps_the_zeros_of_a_logistic_model():
+    table = make.random_logistic(np.random.default_rng(0), (4, 4, 4, 4)).to_table().copy()
+    table[0, ..., 2] = 0
+    net = under_even_causes(table / table.sum(axis=-1, keepdims=True))
+    model = compress(net, method="logistic").network.model("y")
+    assert model.base.family == "logistic"
+    assert model.parameter_count == model.base.parameter_count + model.mask.parameter_count < 45
+    assert_allclose(model.to_table(), net.table("y"), atol=1e-3)
+    assert_array_equal(model.to_table() == 0, table == 0)
+
+
+def test_models_that_would_raise_the_planned_cost_are_planned_as_tables(monkeypatch):
+    def dear_gates(engine):
+        return 100.0 + 50 * sum(node.model.family == "nat" for node in engine.net.nodes)
+
+    monkeypatch.setattr(compressing, "_cost", dear_gates)
+    result = compress(under_even_causes(leanbn.noisy_or([0.3, 0.5, 0.6], leak=0.1).to_table()))
+    assert result.report.cost_after == 100
+    assert result.network.model("y").parameter_count == 4
+
+
+def test_networks_with_nothing_to_compress():
+    lone = network({"a": ([], [1.0]), "b": ([], [1.0])})
+    for net in (Network([]), lone, as_tables(lone.remove("b"))):
+        for tolerance in (0, 0.02, 1, None):
+            result = compress(net, tolerance)
+            assert result.network == net
+            assert (result.report.parameters_after, result.report.basis) == (0, "lossless")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tolerance": -0.1},
+        {"tolerance": 2},
+        {"tolerance": float("nan")},
+        {"tolerance": "0.02"},
+        {"method": "best"},
+        {"seed": -1},
+        {"threads": 0},
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(UsageError, match=next(iter(options))):
+        compress(network({"a": ([], [0.5, 0.5])}), **options)
+
+
+def test_a_damaged_record_of_earlier_passes_is_refused():
+    net = network({"a": ([], [0.5, 0.5])})
+    with pytest.raises(UsageError, match="earlier compression"):
+        compress(net.with_nodes(net.nodes, {"compression": [{"spent": "much"}]}))
+
+
+@given(rng=make.generators)
+def test_the_choice_keeps_its_budget_and_no_single_swap_improves_it(rng):
+    sizes, risks = -np.sort(-rng.integers(1, 99, (5, 4))) * 1.0, np.sort(rng.random((5, 4)))
+    risks[:, 0] = 0
+    picks = cheapest(sizes, risks, 1.5)
+    room = 1.5 - total(risks, picks)
+    assert room >= 0
+    for ladder, pick in enumerate(picks):
+        fits = risks[ladder] - risks[ladder, pick] <= room
+        assert sizes[ladder, fits].min() == sizes[ladder, pick]
+
+
+def test_fresh_cases_must_show_the_promise_with_confidence():
+    assert [backoff.allowed_failures(n) for n in (200, 300, 600, 10_000)] == [-1, 0, 1, 35]
+
+
+def test_drawn_cases_follow_the_promise():
+    coins = network({f"c{i}": ([], [0.9, 0.1, 0]) for i in range(40)})
+    cases = draw_cases(coins, 5000, np.random.default_rng(0))
+    assert set((cases >= 0).sum(axis=1)) == set(range(1, 31))
+    assert cases.max() == 1
+    rare, usual = cases[::5], np.delete(cases, np.s_[::5], axis=0)
+    assert usual[usual >= 0].mean() == pytest.approx(0.1, abs=0.01)
+    assert rare[rare >= 0].mean() == pytest.approx(0.1**0.7 / (0.1**0.7 + 0.9**0.7), abs=0.01)
+    assert len(evidence_of(coins, cases[0])) == (cases[0] >= 0).sum()
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance", "ratio"),
+    [("mildew", 0, 11), ("diabetes", 0, 130), ("pathfinder", 0, 5.8), ("cpcs179", 0.02, 8)],
+)
+def test_published_networks_shrink(shared, name, tolerance, ratio):
+    assert compress(leanbn.load(shared / f"networks/{name}.bif.gz"), tolerance).report.ratio > ratio
