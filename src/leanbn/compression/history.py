@@ -25,7 +25,7 @@ def earlier_passes(net: Network) -> tuple[dict[str, Any], ...]:
 
 
 def with_pass(net: Network, report: Report) -> Network:
-    """The network with one more pass on record. It spent its tolerance, or less if that is proved."""
+    """The network with one more pass on record, which spent its tolerance or its proved bound."""
     worst_row = max((table.worst_row for table in report.tables), default=0.0)
     if worst_row == 0:
         return net

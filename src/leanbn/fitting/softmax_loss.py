@@ -43,8 +43,8 @@ def descend(
     def objective(x: Floats) -> tuple[float, Floats]:
         slopes = penalties * x
         penalty = float((slopes * x).sum()) / 2
-        rows = (states, target.offsets, target.probabilities, weights)
-        value = _loss.sized(4 * steps)(*split(x), *split(slopes), *rows, *loss)
+        given = (*split(x), *split(slopes), states, target.offsets, target.probabilities, weights)
+        value = _loss.sized(4 * steps)(*given, loss.squared, loss.masked)
         return value - floor + penalty, slopes
 
     best, _ = minimise(
