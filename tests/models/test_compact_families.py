@@ -64,7 +64,8 @@ def test_packed_rows_and_edges_come_back_and_are_counted_as_written(rng, size):
     packed = as_json(packing.pack_rows(rows))
     assert_array_equal(packing.unpack_rows(packed, size), rows)
     copies = sum(isinstance(row, dict) and "like" in row for row in packed)
-    assert packing.row_numbers(rows) == numbers_in(packed) - (len(rows) - copies)
+    even = sum(isinstance(row, dict) and row.get("states") == [] for row in packed)
+    assert packing.row_numbers(rows) == numbers_in(packed) - (len(rows) - copies - even)
 
     edges = np.vstack([counts, np.sort(counts), np.arange(size) + 3]).astype(int)
     packed = as_json(packing.pack_edges(edges))
@@ -80,6 +81,7 @@ def test_packed_rows_and_edges_come_back_and_are_counted_as_written(rng, size):
         ([[0, 0.2, 0.3, 0.5, 0, 0], [0, 0, 0, 0.2, 0.3, 0.5]], 3 + 2),
         ([[0.4, 0, 0, 0, 0, 0.6]], 3),
         ([[0.1, 0.1, 0.5, 0.1, 0.1, 0.1]], 2),
+        ([[0.25, 0.25, 0.25, 0.25]], 1),
     ],
 )
 def test_rows_take_their_cheapest_form(rows, numbers):

@@ -134,7 +134,7 @@ def _row_costs(rows: Floats) -> tuple[Ints, Ints]:
     costs[WHOLE] = size - 1
     costs[BAND] = widths
     costs[SPARSE] = 2 * possible.sum(axis=1) - 1
-    costs[PEAKS] = 2 * (size - commonest(rows)[1])
+    costs[PEAKS] = np.maximum(2 * (size - commonest(rows)[1]), 1)  # an even row is not free
     costs[SHIFTED] = np.where(earlier < np.arange(count), 2, size)
     return costs, earlier
 
