@@ -50,11 +50,11 @@ def load(
 
 
 @routine
-def finish_marginals(targets: Ints, codes: Codes, case: int, out: Floats) -> None:
+def finish_marginals(targets: Ints, sizes: Ints, codes: Codes, case: int, out: Floats) -> None:
     """Give each observed target its state, and make each other sum to one to the last bit."""
     for target in range(len(targets)):
         start, states = targets[target, 1], targets[target, 2]
-        if targets[target, 3] or states == 1:
+        if sizes[targets[target, 0]] == 1:
             out[case, start + (codes[case, targets[target, 0]] if states > 1 else 0)] = 1.0
             continue
         total = 0.0

@@ -161,7 +161,7 @@ def _run_in_lanes(
     suspects = np.flatnonzero(is_near | graph.has_tiny_values)
     is_doubtful = totals[suspects] < p.SAFE_FLOOR
     if stage.goal != p.COUNTS and len(suspects):
-        is_open = np.repeat(stage.targets[:, 3] == 0, stage.targets[:, 2])
+        is_open = np.repeat(stage.sizes[stage.targets[:, 0]] > 1, stage.targets[:, 2])
         smallest = out[suspects][:, is_open].min(axis=1, initial=1)
         is_doubtful |= ~(totals[suspects] * smallest > TRUSTED_FLOOR)
     with np.errstate(divide="ignore"):

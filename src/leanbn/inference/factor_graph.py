@@ -71,6 +71,7 @@ class FactorGraph:
         self.strides = np.array(self._strides, dtype=np.int64)
         self.pool = np.concatenate(self._blocks, axis=None)
         self.observable_chains = {c.output: c for c in self.chains if c.output < len(net)}
+        self.most_states = max(self._sizes, default=1)
         self.has_hidden_variables = len(self.sizes) > len(net)
         self._mark_positive_factors()
         del self._blocks, self._stored, self._rows, self._variables, self._strides

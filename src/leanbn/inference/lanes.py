@@ -23,6 +23,7 @@ def run_lanes(
     shapes: Ints,
     transfers: Ints,
     offsets: Ints,
+    sizes: Ints,
     targets: Ints,
     pool: Floats,
     codes: Codes,
@@ -59,7 +60,7 @@ def run_lanes(
                 is_near |= _contract(shapes, offsets, row, work, sums)
         for case in range(first, first + count):
             is_near_underflow[case] = is_near
-            finish_marginals(targets, codes, case, out)
+            finish_marginals(targets, sizes, codes, case, out)
 
 
 @borrowing

@@ -29,6 +29,7 @@ def run_linear(
     shapes: Ints,
     transfers: Ints,
     offsets: Ints,
+    sizes: Ints,
     targets: Ints,
     pool: Floats,
     given: Floats,
@@ -77,7 +78,7 @@ def run_linear(
             else:
                 _backward(shapes, item, offsets, work, tile, a, b, c, to_a, to_b, first, last)
     if span[1] == len(instructions):
-        finish_marginals(targets, codes, 0, out)
+        finish_marginals(targets, sizes, codes, 0, out)
     return total, is_near_underflow
 
 

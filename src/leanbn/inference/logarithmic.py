@@ -20,6 +20,7 @@ def run_logarithmic(
     shapes: Ints,
     transfers: Ints,
     offsets: Ints,
+    sizes: Ints,
     targets: Ints,
     pool: Floats,
     given: Floats,
@@ -55,7 +56,7 @@ def run_logarithmic(
         else:
             _contract(shapes, offsets, row, work, tile, span)
     if span[1] == len(instructions):
-        finish_marginals(targets, codes, 0, out)
+        finish_marginals(targets, sizes, codes, 0, out)
     return total, False
 
 

@@ -7,23 +7,40 @@ edge by edge, so the time grows with the size of the filled graph even around a 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from leanbn.arrays import Bools, Floats, Ints
-from leanbn.compiled import borrowing, inline, kernel, routine
+from leanbn.compiled import borrowing, inline, kernel
 from leanbn.inference.factor_graph import FIRST_ENTRY, LAST_ENTRY
 from leanbn.inference.pruning import KEPT, MAXIMISED
 
 MAX_WIDTH = 47  # variables in one table: 2**47 cells are beyond any machine
 UNUSED = -1  # the rank of a variable that is in no factor
-TOO_WIDE, NEEDS_ROOM = -1, -2
+DONE, TOO_WIDE, _NEEDS_ROOM = 0, -1, -2
 
-# Columns of the tallies: a variable's weight, its neighbours' total weight, and so on.
+# Entries of a recipe: whether fill is weighted by sizes, what fill and clique size add to the
+# score, and the noise.
+_IS_WEIGHTED, _FILL_PART, _SIZE_PART, _NOISE, _SEED = range(5)
+# Columns of the tallies: a vertex's weight, its neighbours' total weight, and so on.
 _WEIGHT, _AROUND, _FILL, _LOG_SIZE, _LOG_CLIQUE, _BIAS = range(6)
-_HEAD, _DEGREE = range(2)
+_HEAD, _DEGREE, _RANK = range(3)
 _WAITING = 1 << 40
 _LATER = 1e4  # added to the score for each phase
+
+
+class _Graph(NamedTuple):
+    """The variables that share a factor, renumbered from 0 as vertices."""
+
+    vertices: Ints
+    tallies: Floats
+    edges: Ints  # a hash set
+    links: Ints  # neighbour lists, as (neighbour, next link)
+    scores: Floats  # a tournament: each inner entry is the lower of two
+    stale: Ints  # a stack of vertices to score again
+    is_stale: Bools
+    used: Ints  # of the links, and of the stack
 
 
 @inline
@@ -45,224 +62,216 @@ def greedy_ranks(
 ) -> int:
     """Rank the variables: summed first, then maximised, then kept. Returns how many, or TOO_WIDE.
 
-    `recipe` is the power of a size in the fill, the weights of the fill and of the clique's size
-    in the score, the noise, and a seed. `successors` gets each variable's parent in the
-    elimination tree.
+    Unless it is empty, `successors` gets each ranked variable's parent in the elimination tree.
     """
-    room = 256
-    while room < 8 * len(chosen):
-        room *= 2
-    while True:
-        count = _eliminate(
-            factors, variables, chosen, sizes, roles, recipe, ranks, successors, room
-        )
-        if count != NEEDS_ROOM:
-            return count
-        room *= 4
-
-
-@routine
-def _eliminate(
-    factors: Ints,
-    variables: Ints,
-    chosen: Ints,
-    sizes: Ints,
-    roles: Ints,
-    recipe: Floats,
-    ranks: Ints,
-    successors: Ints,
-    room: int,
-) -> int:
-    total = len(sizes)
-    edges = np.zeros(2 * room, np.int64)  # a hash set
-    links = np.empty((2 * room, 2), np.int64)  # neighbour lists: (neighbour, next link)
-    lists = np.empty((total, 2), np.int64)
-    tallies = np.zeros((total, 6))
-    changed = np.empty(total + 1, np.int64)  # a stack of variables to score again
-    is_changed = np.zeros(total, np.bool_)
-    clique = np.empty(MAX_WIDTH, np.int64)
-    leaves = 1
-    while leaves < total:
+    named = np.empty(len(sizes), np.int64)
+    count = _number_vertices(factors, variables, chosen, sizes, ranks, named)
+    leaves, room, outcome = 1, 256, _NEEDS_ROOM
+    while leaves < count:
         leaves *= 2
-    scores = np.empty(2 * leaves)  # a tournament: each inner entry is the lower of two
-    for i in range(2 * leaves):
-        scores[i] = np.inf
-    for variable in range(total):
-        ranks[variable] = UNUSED
-    changed[total] = 0
-    random, used, count, given = next_random(int(recipe[4]) + 1), 0, 0, 0
-    while True:
-        width = 0
-        if given < len(chosen):
-            factor = chosen[given]
-            given += 1
-            for entry in range(factors[factor, FIRST_ENTRY], factors[factor, LAST_ENTRY]):
-                variable = variables[entry]
-                if sizes[variable] > 1:
-                    if width == MAX_WIDTH:
-                        return TOO_WIDE
-                    clique[width] = variable
-                    width += 1
-                    if ranks[variable] == UNUSED:
-                        ranks[variable] = _WAITING
-                        random = next_random(random)
-                        phase = (
-                            2 if roles[variable] & KEPT else 1 if roles[variable] & MAXIMISED else 0
-                        )
-                        tallies[variable, _BIAS] = phase * _LATER + recipe[3] * random / 2**31
-                        tallies[variable, _LOG_SIZE] = math.log(sizes[variable])
-                        tallies[variable, _LOG_CLIQUE] = tallies[variable, _LOG_SIZE]
-                        tallies[variable, _WEIGHT] = sizes[variable] if recipe[0] else 1
-                        lists[variable, _HEAD], lists[variable, _DEGREE] = -1, 0
-                        _note(changed, is_changed, variable)
-            gone = -1
-        else:
-            _rescore(changed, is_changed, tallies, recipe, scores, ranks)
-            if scores[1] == np.inf:
-                break
-            gone = _best(scores)
-            if lists[gone, _DEGREE] >= MAX_WIDTH:
-                return TOO_WIDE
-            link = lists[gone, _HEAD]
-            while link >= 0:
-                if ranks[links[link, 0]] == _WAITING:
-                    clique[width] = links[link, 0]
-                    width += 1
-                link = links[link, 1]
-        for i in range(width):
-            for j in range(i):
-                first, second = clique[i], clique[j]
-                if first != second and not edges[_slot(edges, first, second)]:
-                    if used == len(links):
-                        return NEEDS_ROOM
-                    _join(
-                        first,
-                        second,
-                        used,
-                        edges,
-                        links,
-                        lists,
-                        tallies,
-                        ranks,
-                        changed,
-                        is_changed,
-                    )
-                    used += 2
-        if gone >= 0:
-            ranks[gone] = count
-            count += 1
-            _note(changed, is_changed, gone)
-            for i in range(width):
-                other = clique[i]
-                strangers = tallies[other, _AROUND] + tallies[other, _WEIGHT]
-                strangers -= tallies[gone, _AROUND] + tallies[gone, _WEIGHT]
-                tallies[other, _FILL] -= tallies[gone, _WEIGHT] * strangers
-                tallies[other, _AROUND] -= tallies[gone, _WEIGHT]
-                tallies[other, _LOG_CLIQUE] -= tallies[gone, _LOG_SIZE]
-                lists[other, _DEGREE] -= 1
-                _note(changed, is_changed, other)
-    if len(successors):
-        _find_successors(links, lists, ranks, successors)
+    while room < 8 * count:
+        room *= 2
+    while outcome == _NEEDS_ROOM:
+        graph = _Graph(
+            np.zeros((count, 3), np.int64),
+            np.zeros((count, 6)),
+            np.zeros(2 * room, np.int64),
+            np.empty((2 * room, 2), np.int64),
+            np.empty(2 * leaves),
+            np.empty(count, np.int64),
+            np.zeros(count, np.bool_),
+            np.zeros(2, np.int64),
+        )
+        _weigh(graph, named, sizes, roles, recipe)
+        clique = np.empty(MAX_WIDTH, np.int64)
+        outcome = _join_factors(graph, factors, variables, chosen, ranks, clique)
+        if outcome == DONE:
+            outcome = _eliminate(graph, recipe, clique)
+        room *= 4
+    if outcome == TOO_WIDE:
+        return TOO_WIDE
+    for vertex in range(count):
+        ranks[named[vertex]] = graph.vertices[vertex, _RANK]
+        if len(successors):
+            successor = _successor(graph, vertex)
+            successors[named[vertex]] = -1 if successor < 0 else named[successor]
     return count
 
 
-@inline
-def _key(first: int, second: int) -> int:
-    return (max(first, second) << 24) + min(first, second)
-
-
-@inline
-def _slot(edges: Ints, first: int, second: int) -> int:
-    key = _key(first, second)
-    slot = (max(first, second) * 2654435761 ^ min(first, second) * 2246822519) >> 9 & len(edges) - 1
-    while edges[slot] != 0 and edges[slot] != key:
-        slot = (slot + 1) & (len(edges) - 1)
-    return slot
-
-
-@inline
-def _note(changed: Ints, is_changed: Bools, variable: int) -> None:
-    if not is_changed[variable]:
-        is_changed[variable] = True
-        changed[changed[-1]] = variable
-        changed[-1] += 1
+@borrowing
+def _number_vertices(
+    factors: Ints, variables: Ints, chosen: Ints, sizes: Ints, numbers: Ints, named: Ints
+) -> int:
+    """Number the open variables of the chosen factors, in the network's order."""
+    for variable in range(len(sizes)):
+        numbers[variable] = UNUSED
+    for factor in chosen:
+        for entry in range(factors[factor, FIRST_ENTRY], factors[factor, LAST_ENTRY]):
+            if sizes[variables[entry]] > 1:
+                numbers[variables[entry]] = _WAITING
+    count = 0
+    for variable in range(len(sizes)):
+        if numbers[variable] == _WAITING:
+            numbers[variable], named[count] = count, variable
+            count += 1
+    return count
 
 
 @borrowing
-def _join(
-    first: int,
-    second: int,
-    free_link: int,
-    edges: Ints,
-    links: Ints,
-    lists: Ints,
-    tallies: Floats,
-    ranks: Ints,
-    changed: Ints,
-    is_changed: Bools,
-) -> None:
+def _weigh(graph: _Graph, named: Ints, sizes: Ints, roles: Ints, recipe: Floats) -> None:
+    for place in range(len(graph.scores)):
+        graph.scores[place] = np.inf
+    random = next_random(int(recipe[_SEED]) + 1)
+    for vertex in range(len(graph.vertices)):
+        tally, size, role = graph.tallies[vertex], sizes[named[vertex]], roles[named[vertex]]
+        random = next_random(random)
+        phase = 2 if role & KEPT else 1 if role & MAXIMISED else 0
+        tally[_BIAS] = phase * _LATER + recipe[_NOISE] * random / 2**31
+        tally[_LOG_SIZE] = tally[_LOG_CLIQUE] = math.log(size)
+        tally[_WEIGHT] = size if recipe[_IS_WEIGHTED] else 1
+        graph.vertices[vertex, _HEAD], graph.vertices[vertex, _RANK] = -1, _WAITING
+        _mark_stale(graph, vertex)
+
+
+@borrowing
+def _join_factors(
+    graph: _Graph, factors: Ints, variables: Ints, chosen: Ints, numbers: Ints, clique: Ints
+) -> int:
+    for factor in chosen:
+        width = 0
+        for entry in range(factors[factor, FIRST_ENTRY], factors[factor, LAST_ENTRY]):
+            if numbers[variables[entry]] != UNUSED:
+                if width == MAX_WIDTH:
+                    return TOO_WIDE
+                clique[width] = numbers[variables[entry]]
+                width += 1
+        if width > 1 and not _join_all(graph, clique, width):
+            return _NEEDS_ROOM
+    return DONE
+
+
+@borrowing
+def _eliminate(graph: _Graph, recipe: Floats, clique: Ints) -> int:
+    vertices, tallies, links, scores = graph.vertices, graph.tallies, graph.links, graph.scores
+    for rank in range(len(vertices)):
+        _rescore(graph, recipe)
+        place = 1
+        while place < len(scores) // 2:
+            place = 2 * place + (scores[2 * place] != scores[place])
+        gone = place - len(scores) // 2
+        if vertices[gone, _DEGREE] >= MAX_WIDTH:
+            return TOO_WIDE
+        width, link = 0, vertices[gone, _HEAD]
+        while link >= 0:
+            if vertices[links[link, 0], _RANK] == _WAITING:
+                clique[width] = links[link, 0]
+                width += 1
+            link = links[link, 1]
+        if tallies[gone, _FILL] > 0.5 and not _join_all(graph, clique, width):
+            return _NEEDS_ROOM
+        vertices[gone, _RANK] = rank
+        _mark_stale(graph, gone)
+        for other in clique[:width]:
+            strangers = tallies[other, _AROUND] + tallies[other, _WEIGHT]
+            strangers -= tallies[gone, _AROUND] + tallies[gone, _WEIGHT]
+            tallies[other, _FILL] -= tallies[gone, _WEIGHT] * strangers
+            tallies[other, _AROUND] -= tallies[gone, _WEIGHT]
+            tallies[other, _LOG_CLIQUE] -= tallies[gone, _LOG_SIZE]
+            vertices[other, _DEGREE] -= 1
+            _mark_stale(graph, other)
+    return DONE
+
+
+@borrowing
+def _join_all(graph: _Graph, clique: Ints, width: int) -> bool:
+    """Add the edges that a clique lacks, unless there is no room for them."""
+    for i in range(width):
+        for j in range(i):
+            first, second = clique[i], clique[j]
+            if first != second and not graph.edges[_slot(graph.edges, first, second)]:
+                if graph.used[0] == len(graph.links):
+                    return False
+                _join(graph, first, second)
+    return True
+
+
+@inline
+def _join(graph: _Graph, first: int, second: int) -> None:
     """Add an edge, and mend the fill of its ends and of their common neighbours."""
-    if lists[first, _DEGREE] > lists[second, _DEGREE]:
+    vertices, tallies, edges, links = graph.vertices, graph.tallies, graph.edges, graph.links
+    if vertices[first, _DEGREE] > vertices[second, _DEGREE]:
         first, second = second, first
-    common = 0.0
-    link, before = lists[first, _HEAD], -1
+    common, link, before = 0.0, vertices[first, _HEAD], -1
     while link >= 0:
         other = links[link, 0]
-        if ranks[other] == _WAITING:
+        if vertices[other, _RANK] == _WAITING:
             before = link
             if edges[_slot(edges, other, second)]:
                 common += tallies[other, _WEIGHT]
                 tallies[other, _FILL] -= tallies[first, _WEIGHT] * tallies[second, _WEIGHT]
-                _note(changed, is_changed, other)
+                _mark_stale(graph, other)
         elif before >= 0:
             links[before, 1] = links[link, 1]
         link = links[link, 1]
     edges[_slot(edges, first, second)] = _key(first, second)
-    for link in range(free_link, free_link + 2):
+    for link in range(graph.used[0], graph.used[0] + 2):
         tallies[first, _FILL] += tallies[second, _WEIGHT] * (tallies[first, _AROUND] - common)
         tallies[first, _AROUND] += tallies[second, _WEIGHT]
         tallies[first, _LOG_CLIQUE] += tallies[second, _LOG_SIZE]
-        links[link, 0], links[link, 1] = second, lists[first, _HEAD]
-        lists[first, _HEAD] = link
-        lists[first, _DEGREE] += 1
+        links[link, 0], links[link, 1] = second, vertices[first, _HEAD]
+        vertices[first, _HEAD] = link
+        vertices[first, _DEGREE] += 1
         first, second = second, first
+    graph.used[0] += 2
 
 
 @borrowing
-def _rescore(
-    changed: Ints, is_changed: Bools, tallies: Floats, recipe: Floats, scores: Floats, ranks: Ints
-) -> None:
-    for i in range(changed[-1]):
-        variable = changed[i]
-        is_changed[variable] = False
-        score = np.inf
-        if ranks[variable] == _WAITING:
-            score = tallies[variable, _BIAS] + recipe[2] * tallies[variable, _LOG_CLIQUE]
-            if tallies[variable, _FILL] > 0.5:  # a variable that adds no edge always goes first
-                score += _LATER / 2 + recipe[1] * math.log(tallies[variable, _FILL])
-        place = len(scores) // 2 + variable
+def _key(first: int, second: int) -> int:
+    return (max(first, second) << 24) + min(first, second)
+
+
+@borrowing
+def _slot(edges: Ints, first: int, second: int) -> int:
+    key, mask = _key(first, second), len(edges) - 1
+    slot = ((max(first, second) * 2654435761 ^ min(first, second) * 2246822519) >> 9) & mask
+    while edges[slot] != 0 and edges[slot] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@inline
+def _mark_stale(graph: _Graph, vertex: int) -> None:
+    if not graph.is_stale[vertex]:
+        graph.is_stale[vertex] = True
+        graph.stale[graph.used[1]] = vertex
+        graph.used[1] += 1
+
+
+@inline
+def _rescore(graph: _Graph, recipe: Floats) -> None:
+    scores = graph.scores
+    for vertex in graph.stale[: graph.used[1]]:
+        graph.is_stale[vertex] = False
+        score, tally = np.inf, graph.tallies[vertex]
+        if graph.vertices[vertex, _RANK] == _WAITING:
+            score = tally[_BIAS] + recipe[_SIZE_PART] * tally[_LOG_CLIQUE]
+            if tally[_FILL] > 0.5:  # a vertex that adds no edge always goes first
+                score += _LATER / 2 + recipe[_FILL_PART] * math.log(tally[_FILL])
+        place = len(scores) // 2 + vertex
         while place and scores[place] != score:
             scores[place] = score
             score = min(score, scores[place ^ 1])
             place //= 2
-    changed[-1] = 0
-
-
-@inline
-def _best(scores: Floats) -> int:
-    place = 1
-    while place < len(scores) // 2:
-        place = 2 * place + (scores[2 * place] != scores[place])
-    return place - len(scores) // 2
+    graph.used[1] = 0
 
 
 @borrowing
-def _find_successors(links: Ints, lists: Ints, ranks: Ints, successors: Ints) -> None:
-    for variable in range(len(ranks)):
-        successors[variable] = -1
-        link = -1 if ranks[variable] == UNUSED else lists[variable, _HEAD]
-        while link >= 0:
-            other, best = links[link, 0], successors[variable]
-            if ranks[other] > ranks[variable] and (best < 0 or ranks[other] < ranks[best]):
-                successors[variable] = other
-            link = links[link, 1]
+def _successor(graph: _Graph, vertex: int) -> int:
+    """The first to go of the neighbours that outlast a vertex, or -1."""
+    best, lowest, link = -1, _WAITING, graph.vertices[vertex, _HEAD]
+    while link >= 0:
+        rank = graph.vertices[graph.links[link, 0], _RANK]
+        if graph.vertices[vertex, _RANK] < rank < lowest:
+            best, lowest = graph.links[link, 0], rank
+        link = graph.links[link, 1]
+    return best

@@ -20,9 +20,13 @@ class Plan:
 
     def __init__(self, method: str, stages: Sequence[Stage], result_bytes: int = 0) -> None:
         self.method, self.stages = method, tuple(stages)
-        self.bytes = max(stage.bytes for stage in stages) + min(result_bytes, 2**1000)
-        self.nanoseconds = sum(stage.nanoseconds for stage in stages)
-        self.is_possible = all(stage.is_possible for stage in stages)
+        self.bytes = self.nanoseconds = self.stored_bytes = 0.0
+        self.is_possible = True
+        for stage in stages:
+            self.bytes = max(self.bytes, stage.bytes + min(result_bytes, 2**1000))
+            self.nanoseconds += stage.nanoseconds
+            self.stored_bytes += stage.stored_bytes
+            self.is_possible &= stage.is_possible
 
     @property
     def width(self) -> int:

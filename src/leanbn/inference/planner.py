@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import threading
+from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -31,15 +32,15 @@ class Planner:
     def __init__(self, net: Network, memory_limit: float | None) -> None:
         self.net, self.memory_limit = net, memory_limit
         self.searcher = Searcher(net)
-        self._sizes = np.array(net.sizes, dtype=np.int64)
-        self._plans: dict[Hashable, Plan] = {}
+        self._target_rows = functools.lru_cache(16)(functools.partial(_target_rows, net))
+        self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
         self._cached_bytes = 0
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
         return Planner, (self.net, self.memory_limit)
 
-    @cached_property
+    @functools.cached_property
     def has_loops(self) -> bool:
         """Whether two nodes are joined by more than one path, whatever the edges' directions."""
         leader = list(range(len(self.net)))
@@ -59,10 +60,11 @@ class Planner:
         if plan := self._plans.get(question):
             return plan
         gated = self.searcher.compact_nodes.intersection(states)
-        exact_key = (question, frozenset((node, states[node]) for node in gated))
+        exact_key = (question, tuple(map(states.get, sorted(gated))))
         if gated and (plan := self._plans.get(exact_key)):
             return plan
-        targets = self._target_rows(question)
+        is_joint = question.goal == p.JOINT
+        targets = self._target_rows(question.targets, question.observed if is_joint else None)
         stage, has_caps = self._stage(question, states, targets)
         plan = Plan(self._method(question), [stage])
         if question.goal == p.MARGINALS and not self._is_easy(plan):
@@ -74,21 +76,6 @@ class Planner:
         if question.goal not in (p.MARGINALS, p.COUNTS):
             return ELIMINATION
         return JUNCTION_TREE if self.has_loops else PROPAGATION
-
-    def _target_rows(self, question: Question) -> Ints:
-        """See `Program.targets`. For a joint, a variable's start is its stride instead."""
-        count = len(self.net) if question.targets is None else len(question.targets)
-        rows = np.zeros((count, 4), np.int64)
-        rows[:, 0] = np.arange(count) if question.targets is None else question.targets
-        rows[:, 2] = sizes = self._sizes[rows[:, 0]]
-        is_observed = np.zeros(len(self.net), np.int64)
-        is_observed[list(question.observed)] = 1
-        rows[:, 3] = is_observed[rows[:, 0]]
-        if question.goal == p.JOINT:
-            rows[::-1, 1] = np.cumprod([1, *np.where(rows[:, 3], 1, sizes)[:0:-1]])[:count]
-        else:
-            rows[1:, 1] = sizes[:-1].cumsum()
-        return rows
 
     def _stage(
         self, question: Question, states: Mapping[int, int], targets: Ints
@@ -148,13 +135,22 @@ class Planner:
         with self._lock:
             if key in self._plans:
                 return
-            self._cached_bytes += _stored_bytes(plan.stages)
+            self._cached_bytes += plan.stored_bytes
             while self._plans and (
                 len(self._plans) >= CACHED_PLANS or self._cached_bytes > CACHED_BYTES
             ):
-                self._cached_bytes -= _stored_bytes(self._plans.pop(next(iter(self._plans))).stages)
+                self._cached_bytes -= self._plans.popitem(last=False)[1].stored_bytes
             self._plans[key] = plan
 
 
-def _stored_bytes(stages: Sequence[Stage]) -> int:
-    return sum(stage.stored_bytes for stage in stages)
+def _target_rows(net: Network, targets: Sequence[int] | None, cut: frozenset[int] | None) -> Ints:
+    """See `Program.targets`. In a joint with `cut` variables observed, a start is a stride."""
+    variables = range(len(net)) if targets is None else targets
+    rows = np.empty((len(variables), 3), np.int64)
+    rows[:, 0], rows[:, 2] = variables, [net.sizes[variable] for variable in variables]
+    if cut is None:
+        rows[:, 1] = rows[:, 2].cumsum() - rows[:, 2]
+    else:
+        open_sizes = [1 if variable in cut else net.sizes[variable] for variable in variables]
+        rows[::-1, 1] = np.cumprod([1, *open_sizes[:0:-1]])[: len(rows)]
+    return rows

@@ -40,4 +40,5 @@ class Program(NamedTuple):
     shapes: Ints
     transfers: Ints
     offsets: Ints
-    targets: Ints  # rows of (variable, start in the output, states, whether it is observed)
+    sizes: Ints  # of every variable: 1 where it is observed
+    targets: Ints  # rows of (variable, start in the output, states)

@@ -39,15 +39,18 @@ def sizes_and_roles(
     state, that leaves nothing to join the gate's inputs.
     """
     sizes, roles = graph.sizes.copy(), np.zeros(len(graph.sizes), np.int64)
-    targets = slice(len(graph.net)) if question.targets is None else list(question.targets)
-    roles[targets] = _ROLE_OF_TARGETS[question.goal]
-    if question.weighted:
-        roles[list(question.weighted)] |= WEIGHTED
-    observed = np.fromiter(question.observed, np.int64, len(question.observed))
-    sizes[observed], roles[observed] = 1, OBSERVED
-    if graph.observable_chains:
-        for variable in graph.observable_chains.keys() & states.keys():
-            chain = graph.observable_chains[variable]
-            first = chain.first_variable
-            sizes[first : first + chain.links + 1] = chain.levels_needed[states[variable]]
+    size_of, role_of = sizes.data, roles.data  # memoryviews take single numbers fastest
+    role = _ROLE_OF_TARGETS[question.goal]
+    if question.targets is None:
+        roles[: len(graph.net)] = role
+    for variable in question.targets or ():
+        role_of[variable] = role
+    for variable in question.weighted:
+        role_of[variable] |= WEIGHTED
+    for variable in question.observed:
+        size_of[variable], role_of[variable] = 1, OBSERVED
+    for variable in graph.observable_chains.keys() & states.keys():
+        chain = graph.observable_chains[variable]
+        first = chain.first_variable
+        sizes[first : first + chain.links + 1] = chain.levels_needed[states[variable]]
     return sizes, roles

@@ -88,7 +88,7 @@ def _written(stage: Stage, out: Floats, *, observed: bool = True) -> Ints:
     """The places in `out` that are this stage's."""
     if stage.goal != p.MARGINALS:
         return np.arange(out.size)
-    rows = stage.targets if observed else stage.targets[stage.targets[:, 3] == 0]
+    rows = stage.targets if observed else stage.targets[stage.sizes[stage.targets[:, 0]] > 1]
     starts, sizes = rows[:, 1], rows[:, 2]
     places: Ints = np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
     return places

@@ -25,7 +25,7 @@ from leanbn.inference.wiring import Wiring
 from leanbn.models.table import Table
 from leanbn.network import Network
 
-# Weighted fill, clique size, plain fill, and two blends: see `greedy_ranks`.
+# Weighted fill, clique size, plain fill, and two blends: see `ordering`.
 RECIPES = ((1, 1, 0.01), (0, 0, 1), (0, 1, 0.01), (1, 1, 0.5), (0, 1, 1))
 FIRST_RECIPE = np.array([*RECIPES[0], 0, 0], dtype=np.float64)
 NOISE, HEAT = 0.5, 0.15

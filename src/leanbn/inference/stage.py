@@ -43,11 +43,13 @@ class Stage:
     cells: the multiply-adds of one forward pass.
     bytes: the memory that running needs.
     work: the cells of the workspace.
+    tile: the cells of a thread's scratch.
     """
 
     def __init__(self, found: Candidate, goal: int, targets: Ints, memory_limit: float) -> None:
         self.goal, self.targets, self.nanoseconds = goal, targets, found.nanoseconds
         self.graph, self.sizes, self._roles, _ = found.setting
+        self.tile = max(LARGEST_TILE, self.graph.most_states)
         self._variables, self.is_possible = found.variables, False
         if found.tree is None:
             self.cells = self.bytes = 2.0**MAX_WIDTH
@@ -76,7 +78,7 @@ class Stage:
             if shorter[1] < self.work:
                 self._instructions, self.work = shorter
         self.spans = self._spans()
-        self.spill = max(span.parts * span.spill for span in self.spans)
+        self.spill = max([span.parts * span.spill for span in self.spans])
         self.bytes = float(BYTES_PER_CELL * (self.work + self.spill + self._offsets + self.given))
 
     @cached_property
@@ -94,10 +96,6 @@ class Stage:
         return (
             BYTES_PER_CELL * (self._offsets + 64 * len(self.tree.nodes)) if self.is_possible else 0
         )
-
-    @cached_property
-    def tile(self) -> int:
-        return max(LARGEST_TILE, int(self.sizes.max(initial=1)))
 
     @cached_property
     def given_factors(self) -> list[tuple[int, int, bool]]:
@@ -131,12 +129,14 @@ class Stage:
             offsets,
         )
         finished = targets if self.goal == p.MARGINALS else targets[:0]
-        return p.Program(self._instructions, self._shapes, self._transfers, offsets, finished)
+        return p.Program(
+            self._instructions, self._shapes, self._transfers, offsets, self.sizes, finished
+        )
 
     def steps_ahead(self) -> float:
         """Count a run, and guess the work to come: what has run before will likely run again."""
         self._runs += 1
-        return (4 * self.cells + self._steps) * self._runs**3
+        return 4 * self.nanoseconds * self._runs**3
 
     def _schedule(self, region: float) -> tuple[Ints, int]:
         nodes, _, measures = self.tree
