@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import leanbn
 from leanbn import Engine, Network, Node, Table, UsageError, compress
-from leanbn.compression import backoff, rules
 from leanbn.compression import compress as compressing
+from leanbn.compression import rules, sample_size
 from leanbn.compression.cases import draw_cases, evidence_of
 from leanbn.compression.choice import cheapest, total
 from leanbn.fitting.fit import METHODS
@@ -28,7 +28,7 @@ from tests.compression.networks import (
 
 @pytest.fixture(autouse=True)
 def _short_audits(monkeypatch):
-    monkeypatch.setattr(backoff, "MOST_CASES", 2000)
+    monkeypatch.setattr(sample_size, "MOST_CASES", 2000)
     monkeypatch.setattr(compressing, "MOST_WORLDS", 5000)
 
 
@@ -269,7 +269,7 @@ def test_the_choice_keeps_its_budget_and_no_single_swap_improves_it(rng):
 
 
 def test_fresh_cases_must_show_the_promise_with_confidence():
-    assert [backoff.allowed_failures(n) for n in (200, 300, 600, 10_000)] == [-1, 0, 1, 35]
+    assert [sample_size.allowed_failures(n) for n in (200, 300, 600, 10_000)] == [-1, 0, 1, 35]
 
 
 def test_drawn_cases_follow_the_promise():

@@ -19,25 +19,19 @@ import numpy as np
 from leanbn.arrays import Codes, Floats, Ints
 from leanbn.compression.audit import Audit, compared, joined
 from leanbn.compression.blame import blame
-from leanbn.compression.cases import draw_cases, evidence_of
+from leanbn.compression.cases import draw_cases
 from leanbn.compression.choice import cheapest, total
 from leanbn.compression.menu import Menu
+from leanbn.compression.sample_size import allowed_failures, is_dear, is_worth_a_round
 from leanbn.errors import TooLarge
 from leanbn.inference.engine import Engine
 
-# The promise allows 1 case in 100 to fail. Tuning aims well below, and fresh cases must show both
-# this rate and, with this confidence, one under the promise's.
-PROMISED, AIM, ACCEPTED, CONFIDENCE = 0.01, 0.002, 0.0035, 0.95
-FEWEST_CASES, FEW_CASES, MOST_CASES, MOST_HELD_CELLS = 300, 600, 10_000, 2**23
-# Effort is set from the planner's estimates in nanoseconds, not from a clock, so results repeat.
-ROUND_TIME, SLOW_CASE, SLOWEST_CASE = 3e8, 5e6, 2e8
-PLANNING_TIME, PLANNING_TIME_PER_NODE = 2e5, 2e3
-SHARED_TIME_PER_CELL, SHARED_TIME_PER_NODE = 1.5, 500.0
+AIM = 0.002  # the share of failing cases that tuning aims at, a fifth of what is promised
+DEAR_MARGIN = 0.8  # of the tolerance, to aim at where few cases say little of the tail
 FEWEST_ROUNDS, MOST_ROUNDS, MOST_RETRIES, MOST_BATCHES = 4, 9, 6, 2
 FIRST_BUDGET = 2.0  # of harm, over the squared tolerance
 BLAMED_CASES, PRIOR_CASES = 60, 1.0
-# The share of parameters that another round must stand to save, where it is cheap and where dear.
-WORTH_A_CHEAP_ROUND, WORTH_A_DEAR_ROUND = 0.005, 0.03
+PROGRESS_STEPS = 4  # in one pass over the cases
 
 
 class Cases(NamedTuple):
@@ -45,39 +39,9 @@ class Cases(NamedTuple):
     answers: Floats  # the original network's
 
 
-def case_time(engine: Engine, rng: np.random.Generator) -> float:
-    """The planned nanoseconds of one audited case; infinite if one may not fit in memory."""
-    net = engine.net
-    plans = [engine.plan(evidence_of(net, case)) for case in draw_cases(net, 5, rng)]
-    if not all(plan.fits(engine.memory_limit) for plan in plans):
-        return math.inf
-    planning = PLANNING_TIME + PLANNING_TIME_PER_NODE * len(net)
-    own = planning + sum(plan.nanoseconds for plan in plans) / len(plans)
-    return min(own, SHARED_TIME_PER_CELL * engine.plan().cells + SHARED_TIME_PER_NODE * len(net))
-
-
-def case_count(engine: Engine, time: float) -> int:
-    affordable = min(ROUND_TIME / time, MOST_HELD_CELLS / sum(engine.net.sizes))
-    return int(min(max(affordable, FEWEST_CASES if time > SLOW_CASE else FEW_CASES), MOST_CASES))
-
-
-def is_worth_a_round(size: float, size_in_hand: float, count: int) -> bool:
-    worth = WORTH_A_CHEAP_ROUND if count > 2 * FEW_CASES else WORTH_A_DEAR_ROUND
-    return size < (1 - worth) * size_in_hand
-
-
-def allowed_failures(count: int) -> int:
-    """The most failures among fresh cases that still show the promise to hold."""
-    chance = below = (1 - PROMISED) ** count
-    for failures in range(int(ACCEPTED * count) + 1):
-        if below > 1 - CONFIDENCE:
-            return failures - 1
-        chance *= (count - failures) / (failures + 1) * PROMISED / (1 - PROMISED)
-        below += chance
-    return int(ACCEPTED * count)
-
-
 class Backoff:
+    """One search, on `count` cases at a time. `advance` is told of the cases answered."""
+
     def __init__(
         self,
         menu: Menu,
@@ -141,7 +105,7 @@ class Backoff:
     def _tuned(self, cases: Cases, best: Ints | None) -> Ints:
         """The smallest choice that passed on these cases, or else the next one to try."""
         tried = set()
-        for _ in range(MOST_ROUNDS if self.count > FEW_CASES else FEWEST_ROUNDS):
+        for _ in range(FEWEST_ROUNDS if is_dear(self.count) else MOST_ROUNDS):
             picks = self._pick()
             is_stale = best is not None and not self._gains(picks, best)
             if is_stale or not picks.any() or picks.tobytes() in tried:
@@ -155,13 +119,19 @@ class Backoff:
 
     def _draw(self) -> Cases:
         codes = draw_cases(self.menu.net, self.count, self.rng)
-        return Cases(codes, self.engine.case_marginals(codes)[0])
+        return Cases(codes, self._answers(self.engine, codes))
 
     def _measure(self, picks: Ints, cases: Cases) -> tuple[Floats, Audit]:
         engine = Engine(self.menu.network(picks), self.engine.threads, self.engine.memory_limit)
-        answers = engine.case_marginals(cases.codes)[0]
-        self.advance(1)
+        answers = self._answers(engine, cases.codes)
         return answers, compared(self.menu.net, *cases, answers, self.tolerance)
+
+    def _answers(self, engine: Engine, codes: Codes) -> Floats:
+        parts = []
+        for part in np.array_split(codes, PROGRESS_STEPS):
+            parts.append(engine.case_marginals(part)[0])
+            self.advance(len(part))
+        return np.vstack(parts)
 
     def _strain(self, errors: Floats) -> float:
         """The error that only the aimed-for share of cases exceeds, over the tolerance.
@@ -169,7 +139,8 @@ class Backoff:
         One rank is a noisy guide. Where a tail falls as a power, the geometric mean of e times as
         many errors estimates the same quantile, and more steadily.
         """
-        top = np.sort(errors)[-max(round(math.e * AIM * len(errors)), 3) :] / self.tolerance
+        goal = self.tolerance * (DEAR_MARGIN if is_dear(self.count) else 1.0)
+        top = np.sort(errors)[-max(round(math.e * AIM * len(errors)), 3) :] / goal
         return float(np.exp(np.log(np.clip(top, 1e-9, 10)).mean()))
 
     def _learn(self, picks: Ints, cases: Cases, answers: Floats, errors: Floats) -> None:

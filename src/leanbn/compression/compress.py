@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from leanbn.arrays import Ints
-from leanbn.compression import backoff, history, rules
+from leanbn.compression import history, rules, sample_size
 from leanbn.compression.accounts import table_reports
 from leanbn.compression.audit import Audit, audit, checked_tolerance, seeded
+from leanbn.compression.backoff import Backoff
 from leanbn.compression.candidates import candidates, forced
 from leanbn.compression.cases import draw_worlds, row_usage
 from leanbn.compression.choice import cheapest, total
@@ -120,13 +122,17 @@ class _Run:
         result = with_shared(net, self.groups, self._fit(forced, 0.0))
         reasons = dict.fromkeys(range(len(net)), "the model is no smaller")
         found = None
-        if len(net) and (time := backoff.case_time(engine, self.rng)) <= backoff.SLOWEST_CASE:
-            options: Any = {"threads": engine.threads, "memory_limit": engine.memory_limit}
-            count = backoff.case_count(engine, time)
-            try:
-                found = audit(net, result, count, seed=self.seed, progress=self.progress, **options)
-            except TooLarge:
-                found = None
+        if len(net) and (time := sample_size.case_time(engine, self.rng)) < math.inf:
+            with contextlib.suppress(TooLarge):
+                found = audit(
+                    net,
+                    result,
+                    sample_size.case_count(engine, time),
+                    seed=self.seed,
+                    threads=engine.threads,
+                    memory_limit=engine.memory_limit,
+                    progress=self.progress,
+                )
         basis: Basis = "unchecked" if found is None else "audited"
         return _Outcome(result, basis, found, self._cost_of(result), reasons)
 
@@ -152,17 +158,15 @@ class _Run:
         smallest = float(menu.sizes.min(axis=1).sum())
         if size - smallest <= NEGLIGIBLE_SAVING * size:
             return proved, "proved", None
-        time = backoff.case_time(self.engine, self.rng)
-        if time > backoff.SLOWEST_CASE:
+        time = sample_size.case_time(self.engine, self.rng)
+        if time == math.inf:
             return proved, "proved only", None
-        count = backoff.case_count(self.engine, time)
-        if not backoff.is_worth_a_round(smallest, size, count):
+        count = sample_size.case_count(self.engine, time)
+        if not sample_size.is_worth_a_round(smallest, size, count):
             return proved, "proved", None
         try:
-            with progress_bar("auditing", None, "rounds", show=self.progress) as advance:
-                found = backoff.Backoff(
-                    menu, self.engine, tolerance, count, self.rng, advance
-                ).run()
+            with progress_bar("auditing", None, "cases", show=self.progress) as advance:
+                found = Backoff(menu, self.engine, tolerance, count, self.rng, advance).run()
         except TooLarge:
             return proved, "proved only", None
         if found is None or size - total(menu.sizes, found[0]) <= NEGLIGIBLE_SAVING * size:
@@ -182,7 +186,6 @@ class _Run:
         count = min(max(WORLD_CELLS // max(len(net), 1), FEWEST_WORLDS), MOST_WORLDS)
         count = min(count, 1 + WORLD_CELLS // max(net.sizes, default=1))
         worlds = draw_worlds(net, count if tolerance else 1, self.rng)
-
         effort = effort_for(table.cells for table in tables)
 
         def job(group: int) -> Job:
