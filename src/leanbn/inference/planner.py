@@ -34,7 +34,7 @@ class Planner:
         self.searcher = Searcher(net)
         self._target_rows = functools.lru_cache(16)(functools.partial(_target_rows, net))
         self._plans: OrderedDict[Hashable, Plan] = OrderedDict()
-        self._cached_bytes = 0
+        self._cached_bytes = 0.0
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
