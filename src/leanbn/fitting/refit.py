@@ -12,7 +12,7 @@ from leanbn.fitting.chain import chain_of_width
 from leanbn.fitting.layered import fit_layered
 from leanbn.fitting.logistic import fit_logistic
 from leanbn.fitting.row_loss import RowLoss
-from leanbn.fitting.target import Target, table_states
+from leanbn.fitting.target import Target, shares, table_states
 from leanbn.models.chain import Chain
 from leanbn.models.diagram import Diagram
 from leanbn.models.layered import Layered
@@ -35,7 +35,7 @@ def refit(model: LocalModel, counts: Sequence[Floats]) -> LocalModel:
         per_link = (
             each.reshape(link.shape) for each, link in zip(counts, model.links, strict=True)
         )
-        return Chain(list(map(_shares, per_link, model.links)), model.order)
+        return Chain(list(map(shares, per_link, model.links)), model.order)
     if isinstance(model, Diagram) and len(counts) > 1:
         return _diagram(model, model.ends, counts[-1])
     return _from_table_counts(model, np.broadcast_to(counts[-1], model.shape), masked=False)
@@ -63,7 +63,7 @@ def _from_table_counts(model: LocalModel, counts: Floats, *, masked: bool) -> Lo
         from leanbn.fitting.nat_search import fit_nat
 
         return min(model, fit_nat(target, effort=0), key=lambda nat: target.loss(nat, "kl"))
-    return Table(_shares(counts, model.to_table()))
+    return Table(shares(counts, model.to_table()))
 
 
 def _diagram(model: Diagram, places: Ints, counts: Floats) -> Diagram:
@@ -91,9 +91,4 @@ def _patched(model: Patched, counts: Floats) -> Patched:
 def _pooled(labels: Ints, counts: Floats, before: Floats) -> Floats:
     totals = np.zeros(before.shape)
     np.add.at(totals, labels, counts.reshape(-1, before.shape[1]))
-    return _shares(totals, before)
-
-
-def _shares(counts: Floats, before: Floats) -> Floats:
-    totals = counts.sum(axis=-1, keepdims=True)
-    return np.where(totals > 0, counts / np.where(totals > 0, totals, 1), before)
+    return shares(totals, before)
