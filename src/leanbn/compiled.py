@@ -29,10 +29,12 @@ import numpy as np
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
-Mode = Literal["auto", "compiled", "uncompiled"]
+Mode = Literal["auto", "sparing", "compiled", "uncompiled"]
 
-# About a fifth of a second of interpreted loops, against about a second to load Numba.
+# About as long in interpreted loops as it takes to load Numba.
 INTERPRETED_STEPS = 400_000
+# A command does one job, so it spares compiling each kernel that the job hardly uses.
+SPARED_STEPS = 40_000
 NEWEST_CHECKED_NUMBA = (0, 68)  # later ones load their cache the slow, public way
 COMPILING_NOTICE = "leanbn: compiling kernels for this machine; later runs reuse them."
 
@@ -78,12 +80,17 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R]) -> None:
         self.function = routine(function)
         self._compiled: Callable[P, R] | None = None
+        self._steps = 0.0
 
     def sized(self, steps: float) -> Callable[P, R]:
         """The function to call for a job of about this many inner-loop steps."""
         global _steps_so_far
         _steps_so_far += steps
-        if _mode == "uncompiled" or (_mode != "compiled" and _steps_so_far < INTERPRETED_STEPS):
+        self._steps += steps
+        is_small = _steps_so_far < INTERPRETED_STEPS or (
+            _mode == "sparing" and self._steps < SPARED_STEPS
+        )
+        if _mode == "uncompiled" or (is_small and _mode != "compiled"):
             return self._uncompiled
         if self._compiled is None:
             with _lock:

@@ -34,6 +34,7 @@ REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 def process() -> int:
     """`main`, with the settings that suit a process of its own."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # leanbn shares out the cores itself
+    os.environ.setdefault("LEANBN_KERNELS", "sparing")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
     try:
         return main()
