@@ -77,6 +77,8 @@ def folder(tmp_path_factory):
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         CLEAN.encode("utf-16-le"),
+        "Target:,fever\n" + CLEAN,
+        CLEAN.replace(",", " "),
         ("Résumé\n" + CLEAN).encode("cp1252"),
         gzip.compress(CLEAN.encode()),
     ],
@@ -149,10 +151,32 @@ def test_a_guessed_code_page_never_picks_between_states(file_with):
     assert codes_in(path, net, encoding="cp1250") == [[1]]
 
 
-@pytest.mark.parametrize(("page", "note"), [("cp1252", "très bas"), ("cp1251", "Иванов")])
-def test_other_columns_keep_their_text(file_with, clinic, page, note):
-    path = file_with("a.csv", f"note,flu\n{note},yes\n".encode(page))
-    assert read_cases(path, clinic)["note"].tolist() == [note]
+@pytest.mark.parametrize(
+    ("page", "note"),
+    [
+        ("cp1252", "très bas"),
+        ("cp1252", "Søren Muñoz"),
+        ("cp1250", "Dvořák"),
+        ("cp1250", "Łódź"),
+        ("cp1250", "Győr"),
+        ("cp1251", "Иванов"),
+    ],
+)
+@pytest.mark.parametrize("state", ["yes", "°"])
+def test_other_columns_keep_their_text(file_with, page, note, state):
+    path, net = file_with("a.csv", f"note,x\n{note},no\n".encode(page)), network(x=[state, "no"])
+    with pytest.warns(UserWarning, match=f"{page[2:]}, which gives '{note.split()[0]}'"):
+        assert read_cases(path, net)["note"].tolist() == [note]
+    assert read_cases(path, net, encoding=page)["note"].tolist() == [note]
+
+
+def test_a_decimal_comma_is_read_unless_it_could_mark_thousands(file_with):
+    net = network(x=["0.125", "1", "1000"])
+    path = file_with("a.csv", "x;w\n0,125;0,5\n1,0;2,25\n")
+    (block,) = CaseFile(path, net).blocks(net, weight="w")
+    assert (block.codes.tolist(), block.weights.tolist()) == ([[0], [1]], [0.5, 2.25])
+    with pytest.raises(FormatError, match="unknown state '1,000'"):
+        codes_in(file_with("b.csv", "x;\n1,000;\n"), net)
 
 
 def test_garbled_text_points_to_the_encoding(file_with):

@@ -65,19 +65,78 @@ def test_a_windows_encoding_is_read(load_text, name):
     assert net.states("hose")[0] == "élevé"
 
 
-def test_an_encoding_can_be_named(load_text):
+def test_a_doubtful_encoding_is_shown_and_can_be_named(load_text):
     data = DIALECTS["bnlearn.bif"].replace("high", "těžká").encode("cp1250")
+    with pytest.warns(UserWarning, match="gives 'těžká' where cp1252"):
+        assert load_text("a.bif", data).states("hose")[0] == "těžká"
     assert load_text("a.bif", data, encoding="cp1250").states("hose")[0] == "těžká"
 
 
 @pytest.mark.parametrize(
     "label",
-    ["<5", "12+", ">=7.5", "Asy/Patch", "_35_45]", "very high", "f(x)", "(0_5]", "[0_5)", "5%"],
+    [
+        "<5",
+        "12+",
+        ">=7.5",
+        "Asy/Patch",
+        "_35_45]",
+        "very high",
+        "f(x)",
+        "(0_5]",
+        "[0_5)",
+        "5%",
+        "(0.0, 2.5]",
+        "[0,5)",
+    ],
 )
 def test_bif_states_need_no_quotes(load_text, label):
     net = load_text("a.bif", DIALECTS["bnlearn.bif"].replace("high", label))
     assert net.states("hose") == (label, "low", "off")
     assert net.table("wet").tolist() == WET
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("bnlearn.bif", "[ 3 ]", "[ 3 ] ="), ("hugin.net", "potential", ";potential")],
+)
+def test_stray_marks_change_nothing(load_text, name, old, new):
+    assert_same(load_text(name, DIALECTS[name].replace(old, new) + "\x1a"), GARDEN, atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("fields", "states"),
+    [
+        ('numstates = 3; statetitles = (, "a, b", "c");', ("state0", "a, b", "c")),
+        ('statetitles = ("a", , "c");', ("a", "state1", "c")),
+        (
+            'discrete = FALSE; levels = (0, 1, 2, 3); statetitles = ("a");',
+            ("a", "1 to 2", "2 to 3"),
+        ),
+        ('levels = (1, 2, 3); statetitles = ("a", "a", "b");', ("1", "2", "3")),
+    ],
+)
+def test_netica_titles_keep_their_places(load_text, fields, states):
+    text = f"bnet n {{ node x {{ {fields} probs = (0.2, 0.3, 0.5); }}; }};"
+    assert load_text("a.dne", text).states("x") == states
+
+
+def test_a_netica_function_gives_values_and_not_titles(load_text):
+    fields = 'discrete = FALSE; levels = (0, 2, 4); statetitles = ("0", "1"); functable = (1);'
+    net = load_text("a.dne", f"bnet n {{ node x {{ {fields} }}; }};")
+    assert net.table("x").tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("values", "states"),
+    [
+        ("<intervals>0 1 5</intervals>", ("0 to 1", "1 to 5")),
+        ("<pointvalues>2 4</pointvalues>", ("2", "4")),
+        ("", ("state0", "state1")),
+    ],
+)
+def test_genie_states_need_no_names(load_text, values, states):
+    node = f'<cpt id="x"><state/><state/><probabilities>0.2 0.8</probabilities>{values}</cpt>'
+    assert load_text("a.xdsl", f"<smile><nodes>{node}</nodes></smile>").states("x") == states
 
 
 # The file, an edit, the cause, and a text on the line that the refusal must give.
@@ -163,6 +222,7 @@ def test_a_truncated_file_is_refused(load_text, name):
     ("name", "content", "cause"),
     [
         ("a.bif.gz", gzip.compress(XMLBIF.encode())[:-20], "gzip data is truncated"),
+        ("a.neta", b"", "Save it from Netica as .dne"),
         ("a.doc", b"", "unknown format 'doc'"),
         ("a.net", bytes(range(256)), "cannot be decoded|expected"),
     ],

@@ -192,6 +192,43 @@ def test_bad_edges(wear, edges, message):
         learn(edges, wear[1])
 
 
+def test_a_graph_gives_its_edges_and_a_frame_is_no_list_of_them():
+    networkx = pytest.importorskip("networkx")
+    frame = pd.DataFrame({"a": ["x", "y"], "b": ["u", "v"]})
+    assert learn(networkx.DiGraph([("a", "b")]), frame).network.parents("b") == ("a",)
+    for edges in (networkx.Graph([("a", "b")]), frame):
+        with pytest.raises(UsageError, match="pairs"):
+            learn(edges, frame)
+
+
+def test_categories_are_declared_states():
+    order = ["low", "mid", "high"]
+    for frame in (
+        pd.DataFrame({"a": pd.Categorical(["high", "low"], order)}),
+        pl.DataFrame({"a": pl.Series(["high", "low"], dtype=pl.Enum(order))}),
+    ):
+        net = learn(["a"], frame, prior=0).network
+        assert (list(net.states("a")), net.table("a").tolist()) == (order, [0.5, 0, 0.5])
+
+
+def test_edges_find_the_header_and_make_no_states_of_slips(tmp_path):
+    path = tmp_path / "cases.csv"
+    path.write_text("Exported,today\na,b\nx,u\ny,v\n")
+    assert learn("a -> b", path).network.states("a") == ("x", "y")
+    for row, message in (("a,b", "repeats the header"), ("#N/A,v", "value '#N/A'")):
+        path.write_text(f"a,b\nx,u\n{row}\n")
+        with pytest.raises(UsageError, match=message):
+            learn("a -> b", path)
+    assert learn("a -> b", path, states={"a": ["x", "#N/A"]}).report.missing_cells == 0
+
+
+def test_weights_in_another_order_are_refused():
+    frame, weights = pd.DataFrame({"a": ["x", "y"]}), pd.Series([1, 3])
+    assert learn(["a"], frame, weights=weights, prior=0).network.table("a").tolist() == [0.25, 0.75]
+    with pytest.raises(UsageError, match="different indexes"):
+        learn(["a"], frame[::-1], weights=weights)
+
+
 def test_a_continuous_column_is_refused():
     with pytest.raises(leanbn.TooLarge, match="Group them"):
         learn(["x"], pd.DataFrame({"x": np.linspace(0, 1, 2000)}))

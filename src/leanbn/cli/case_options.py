@@ -16,6 +16,12 @@ def add_case_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sheet", metavar="NAME", help="the workbook's sheet that holds the cases")
 
 
+def add_weighted_cases(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cases", metavar="CASES", help="CSV, TSV, Excel or Parquet; - is stdin")
+    parser.add_argument("--weight", metavar="COLUMN", help="how much each case counts")
+    add_case_options(parser)
+
+
 def open_cases(path: str, net: Network | None, arguments: argparse.Namespace) -> CaseFile:
     from leanbn.formats.cases import CaseFile
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import itertools
 from typing import TYPE_CHECKING
 
-from leanbn.cli.case_options import add_case_options, open_cases
+from leanbn.cli.case_options import add_weighted_cases, open_cases
 from leanbn.cli.networks import open_network
 from leanbn.cli.options import add_threads
 from leanbn.cli.output import print_json
@@ -21,7 +20,7 @@ SHOWN_STATEMENTS = 20
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("network", metavar="NET", help="a network, or with --edges a file of 'A -> B' lines")
-    add_cases(parser)
+    add_weighted_cases(parser)
     add("-o", "--output", required=True, metavar="OUT", help="where to save the network")
     add("--edges", action="store_true", help="NET lists edges; the states come from the cases")
     add(
@@ -60,29 +59,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_threads(parser)
 
 
-def add_cases(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("cases", metavar="CASES", help="CSV, TSV, Excel or Parquet; - is stdin")
-    parser.add_argument("--weight", metavar="COLUMN", help="how much each case counts")
-    add_case_options(parser)
-
-
 def run(arguments: argparse.Namespace) -> None:
     from leanbn.formats import streams
     from leanbn.formats.encodings import decode
     from leanbn.formats.files import check_saveable, save
     from leanbn.learning.learn import learn
-    from leanbn.learning.structure import blank_network, parse_edges
+    from leanbn.learning.structure import outline, parents_in, parse_edges
 
     if arguments.edges:
         with streams.reading(arguments.network):
-            net, edges = None, parse_edges(decode(streams.read_whole(arguments.network), None))
+            edges = parse_edges(decode(streams.read_whole(arguments.network), None))
+        net = outline(parents_in(edges))
     else:
-        net, edges = open_network(arguments.network), []
-    names = dict.fromkeys(itertools.chain(*edges), ("s0", "s1"))  # the states are not known yet
-    check_saveable(blank_network(list(names), {}, names) if net is None else net, arguments.output)
+        net = open_network(arguments.network)
+    check_saveable(net, arguments.output)
     _check_apart(arguments.cases, arguments.output)
     learned = learn(
-        edges if net is None else net,
+        edges if arguments.edges else net,
         open_cases(arguments.cases, net, arguments),
         states=_states(arguments.states),
         prior=arguments.prior,

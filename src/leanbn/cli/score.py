@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from leanbn.cli.case_options import open_cases
-from leanbn.cli.learn import add_cases
+from leanbn.cli.case_options import add_weighted_cases, open_cases
 from leanbn.cli.networks import open_network
 from leanbn.cli.options import add_threads
 from leanbn.cli.output import print_json
@@ -17,8 +16,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("network", metavar="NET")
-    add_cases(parser)
+    parser.add_argument("network", metavar="NET", help="a network file, or an example's name")
+    add_weighted_cases(parser)
     parser.add_argument("-t", "--target", help="also score this variable's predictions")
     add_threads(parser)
 

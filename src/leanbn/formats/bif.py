@@ -26,7 +26,7 @@ _FREE_TEXT = re.compile(
     rf"(?:{C_COMMENTS.gap}(?!{_KEYWORD}\b|[{{}}]|/\*)"
     rf"(?:(?!\b{_KEYWORD}\b[^{{}}\n]{{0,200}}\{{|/[/*])[^{{}}\n])++)*+"
 )
-_TYPE = re.compile(r"\s*(\w+)\s*(?:\[\s*(\d{1,18})\s*\]\s*)?")
+_TYPE = re.compile(r"\s*(\w+)\s*(?:\[\s*(\d{1,18})\s*\]\s*)?=?")
 _BARE_LABEL = re.compile(r'(?:[^\s{}()\[\],;|"/\\]|/(?![/*]))+')
 _RESERVED = frozenset(
     ("network", "variable", "probability", "property", "type", "discrete", "table", "default")

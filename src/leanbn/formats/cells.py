@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from leanbn.arrays import MISSING, Codes, Floats
 from leanbn.errors import FormatError, UnknownName
-from leanbn.formats.encodings import CODE_PAGES, DISTINCT_PAGES
 from leanbn.labels import find_label, listing, nearest_names, unknown_name
 from leanbn.network import Network
 
@@ -24,6 +23,8 @@ UNKNOWN = -2
 FORMULA_START = r"'*(?:[\t\r]|[ \n]*[-=+@])"
 _ESCAPED = re.compile("'" + FORMULA_START)
 _PADDED_QUOTES = re.compile(r' +"([^"]*)" *')  # after a space, CSV takes quotes as text
+# Before three digits, a comma may instead mark thousands.
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?(?:0,\d+|\d+,(?!\d{3}\s*$)\d+)\s*")
 REMEMBERED_VALUES = 100_000
 
 
@@ -43,11 +44,13 @@ class CellError(FormatError, UnknownName):
 
 
 def find_name(text: object, names: Sequence[str]) -> int | None:
-    """`find_label`, which also sees through quoting, formula guards and decomposed accents."""
+    """`find_label`, which also sees through quotes, formula guards, 0,5 and split accents."""
     found = find_label(text, names)
     if found is None and isinstance(text, str):
         if quoted := _PADDED_QUOTES.fullmatch(text):
             found = find_label(quoted[1], names)
+        elif _DECIMAL_COMMA.fullmatch(text):
+            found = find_label(text.replace(",", "."), names)
         elif _ESCAPED.match(text):
             found = find_label(text[1:], names)
         elif _ESCAPED.match(f"'{text}"):  # the reader took an apostrophe that was the state's own
@@ -199,6 +202,8 @@ def cell_error(row: int, first_row: int, column: str, cause: str) -> CellError:
 
 
 def _as_number(value: Any) -> float:
+    if isinstance(value, str) and _DECIMAL_COMMA.fullmatch(value):
+        value = value.replace(",", ".")
     try:
         return float(value)
     except (TypeError, ValueError, OverflowError):
@@ -213,19 +218,6 @@ def _as_label(value: object) -> str:
 def _with_nearest(name: str, unused: Collection[str]) -> str:
     nearest = nearest_names(name, unused)
     return f"{name} (did you mean {nearest[0]}?)" if nearest else name
-
-
-def code_pages_for(net: Network | None) -> Sequence[str]:
-    """The Windows code pages that cases for a network may be in.
-
-    Labels allow just one, which has all their letters. Where none has, two labels could share
-    their bytes, so the user must name the encoding.
-    """
-    labels = "".join(node.name + "".join(node.states) for node in (net.nodes if net else ()))
-    if labels.isascii():
-        return DISTINCT_PAGES
-    letters = "".join(filter(str.isalpha, set(labels)))
-    return [page for page in CODE_PAGES if b"?" not in letters.encode(page, "replace")][:1]
 
 
 def _encoding_hint(text: str) -> str:

@@ -30,7 +30,7 @@ from leanbn.formats.arrow_columns import (
     unguard_formulas,
     whole,
 )
-from leanbn.formats.cells import code_pages_for, match_columns
+from leanbn.formats.cells import match_columns
 from leanbn.formats.encodings import refusing_wrong_encoding, text_stream
 from leanbn.formats.header import NO_HEADER, SEARCHED_ROWS, find_header
 from leanbn.formats.limits import MAX_CASE_ROW_BYTES, check_limit
@@ -59,7 +59,8 @@ class DelimitedFile:
     """A text file of cases, read once."""
 
     def __init__(self, file: BinaryIO, net: Network | None, encoding: str | None) -> None:
-        self._text = text_stream(file, encoding, code_pages_for(net))
+        labels = "".join(node.name + "".join(node.states) for node in (net.nodes if net else ()))
+        self._text = text_stream(file, encoding, labels)
         self._pending, self._is_at_end = b"", False
         self._line = 1
         self._fill()
@@ -108,9 +109,7 @@ class DelimitedFile:
         """The separator under which the header names most variables and the rows agree with it."""
         layouts = []
         for separator in SEPARATORS:
-            found = self._records(self._pending, 1, separator, strict=False)
-            records = list(itertools.islice(found, SEARCHED_ROWS))
-            if records:
+            if records := self._first_records(separator):
                 position, named = find_header([record.cells for record in records], net)
                 header = records[position]
                 if position == 0 and named > 1:
@@ -121,7 +120,16 @@ class DelimitedFile:
                 layouts.append((rank, separator, header))
         if not any(_filled_width(header.cells) for _, _, header in layouts):
             raise FormatError(NO_HEADER)
-        return max(layouts, key=lambda layout: layout[0])[1:]
+        (named, *_), separator, header = max(layouts, key=lambda layout: layout[0])
+        if not named and (records := self._first_records(" ")):  # as GeNIe saves cases
+            position, named = find_header([record.cells for record in records], net)
+            if named > 1 and all(records[position].cells):
+                return " ", records[position]
+        return separator, header
+
+    def _first_records(self, separator: str) -> list[Record]:
+        found = self._records(self._pending, 1, separator, strict=False)
+        return list(itertools.islice(found, SEARCHED_ROWS))
 
     def _parse_regular(self, data: bytes) -> tuple[ArrowTable, int] | None:
         has_quotes = b'"' in data

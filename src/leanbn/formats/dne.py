@@ -12,14 +12,23 @@ import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.formats.deterministic import function_model
-from leanbn.formats.draft import Display, Draft, read_position
+from leanbn.formats.draft import Display, Draft, completed_labels, interval_labels, read_position
 from leanbn.formats.limits import MAX_NESTING
-from leanbn.formats.scanner import C_COMMENTS, Fields, Scanner, list_items, string_value
+from leanbn.formats.scanner import (
+    C_COMMENTS,
+    STRING,
+    Fields,
+    Scanner,
+    list_items,
+    string_value,
+    unquote,
+)
 from leanbn.labels import listing
 from leanbn.network import Network
 
 IMPOSSIBLE = "@imposs"
 ROUNDING = 1e-6
+_SLOT = re.compile(rf'[(,]\s*+({STRING}|[^\s,()"]*+)')
 
 
 class Block(NamedTuple):
@@ -97,16 +106,7 @@ def _is_variable(draft: Draft, block: Block) -> bool:
 
 def _declare(draft: Draft, node: Block) -> None:
     name, fields = node.heading[1], node.fields
-    states = list_items(fields, "states")
-    if not states:
-        levels, titles = list_items(fields, "levels"), list_items(fields, "statetitles")
-        if _is_continuous(node):
-            levels = [f"{low} to {high}" for low, high in itertools.pairwise(levels)]
-            if not levels:
-                raise draft.unsupported(name, "continuous", node.at)
-        are_titles_usable = all(titles) and len(set(titles)) == len(titles) >= max(len(levels), 1)
-        states = titles if are_titles_usable else levels or _numbered_states(draft, node)
-    draft.declare(name, states, node.at)
+    draft.declare(name, list_items(fields, "states") or _unnamed_states(draft, node), node.at)
     centres = (string_value(b.fields, "center") for b in node.blocks if b.heading[0] == "visual")
     title, comment = string_value(fields, "title"), string_value(fields, "comment")
     draft.displays[name] = Display(title, comment, read_position(next(centres, None)))
@@ -116,11 +116,23 @@ def _is_continuous(node: Block) -> bool:
     return string_value(node.fields, "discrete").upper() == "FALSE"
 
 
+def _unnamed_states(draft: Draft, node: Block) -> list[str]:
+    """Labels from the states' titles, any of which may be left out, and from their levels."""
+    labels = list_items(node.fields, "levels")
+    if _is_continuous(node) and not (labels := interval_labels(labels)):
+        raise draft.unsupported(node.heading[1], "continuous", node.at)
+    labels = labels or _numbered_states(draft, node)
+    titles = list(map(unquote, _SLOT.findall(string_value(node.fields, "statetitles"))))
+    titled = completed_labels(titles + [""] * (len(labels) - len(titles)), labels)
+    is_usable = len(set(titled)) == len(titled) == len(labels or titles)
+    return titled if is_usable else labels
+
+
 def _numbered_states(draft: Draft, node: Block) -> list[str]:
     count = re.fullmatch("[0-9]{1,18}", string_value(node.fields, "numstates"))
     size = int(count[0]) if count else 0
     draft.imply(node.heading[1], 16 * size, node.at)  # a label outweighs a cell
-    return [f"state{i}" for i in range(size)]
+    return completed_labels([""] * size, ())
 
 
 def _has_whole_rows(draft: Draft, node: Block) -> bool:
@@ -137,6 +149,10 @@ def _define(draft: Draft, node: Block, is_old: bool) -> None:
         _define_function(draft, node, parents, shape)
     elif "probs" in fields:
         text, at = fields["probs"]
+        if "@undef" in text:
+            raise draft.error(
+                f"the table of {name} has empty cells (@undef). Fill it in Netica.", at
+            )
         draft.define_table(name, parents, _probabilities(draft, text, shape, is_old, at), at)
     else:
         advice = "Use Netica's Equation to Table." if "equation" in fields else "Fill it in Netica."
@@ -166,7 +182,8 @@ def _define_function(draft: Draft, node: Block, parents: list[str], shape: tuple
     indices |= {state: i for i, state in enumerate(draft.states[name])}
     levels = [_real(level) for level in list_items(node.fields, "levels")]
     for entry in dict.fromkeys(entries):
-        if entry not in indices:
+        # A number is a value, even if some state has it as its title.
+        if entry not in indices or (levels and entry.lstrip("-")[:1].isdigit()):
             found = _level_of(_real(entry), levels, _is_continuous(node))
             if found is None or found >= size:
                 raise draft.error(f"the function of {name} gives {entry!r}, which is no state", at)

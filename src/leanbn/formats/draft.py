@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -157,6 +158,17 @@ class Draft:
         except FormatError as error:
             error.line = self._line_of(at)
             raise
+
+
+def interval_labels(bounds: Sequence[str]) -> list[str]:
+    return [f"{low} to {high}" for low, high in itertools.pairwise(bounds)]
+
+
+def completed_labels(labels: Sequence[str], stand_ins: Sequence[str]) -> list[str]:
+    """Labels for states that a file leaves unnamed: their values, or else state0, state1..."""
+    if len(stand_ins) != len(labels):
+        stand_ins = [f"state{i}" for i in range(len(labels))]
+    return [label or other for label, other in zip(labels, stand_ins, strict=True)]
 
 
 def read_position(text: str | None) -> tuple[float, float] | None:

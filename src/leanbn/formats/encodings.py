@@ -4,32 +4,38 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
+import re
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
 from leanbn.errors import FormatError, UsageError
 
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-# One code page per script, which a few words tell apart. The last is taken when in doubt.
-DISTINCT_PAGES = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp936", "cp1252")
-CODE_PAGES = ("cp1252", "cp1250", "cp1254", "cp1257", *DISTINCT_PAGES[:-1])
+LATIN_PAGES = ("cp1252", "cp1250", "cp1254", "cp1257")
+OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp936")
+# The code pages that a few words tell apart. The first is taken when in doubt.
+DISTINCT_PAGES = (*LATIN_PAGES[:2], *OTHER_SCRIPTS)
 HEAD_BYTES = 2**22
 ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding (encoding= in Python)."
+_FOREIGN_WORD = re.compile(rb"(?<![0-9@-\xff])[0-9@-\x7f]*+[\x80-\xff][0-9@-\xff]*+")
 
 
 def decode(data: bytes, encoding: str | None) -> str:
     """Text without a byte-order mark, with its lines ending in line feeds."""
     with refusing_wrong_encoding():
         text = data.decode(encoding or _detect(data, DISTINCT_PAGES)).removeprefix("\ufeff")
+    text = text.removesuffix("\x1a")  # how DOS programs end a file
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def text_stream(file: Any, encoding: str | None, code_pages: Sequence[str]) -> TextIO:
-    """A file's text, which is Unicode or in one of the code pages."""
+def text_stream(file: Any, encoding: str | None, labels: str) -> TextIO:
+    """A file's text, which is Unicode or in a code page that can spell the labels."""
     buffered = io.BufferedReader(file, HEAD_BYTES)
     with refusing_wrong_encoding():
         return io.TextIOWrapper(
-            buffered, encoding or _detect(buffered.peek(), code_pages), newline=""
+            buffered, encoding or _detect(buffered.peek(), _pages_for(labels)), newline=""
         )
 
 
@@ -43,13 +49,47 @@ def refusing_wrong_encoding() -> Iterator[None]:
         raise UsageError(f"{error}. Examples of encodings: utf-8, cp1252, utf-16.") from None
 
 
+def _pages_for(labels: str) -> Sequence[str]:
+    """The first code page with all the labels' letters, and those that spell them as it does.
+
+    In any other, two labels could share their bytes, so the user must name it.
+    """
+    letters = "".join(filter(str.isalpha, set(labels)))
+    for page in (*LATIN_PAGES, *OTHER_SCRIPTS):
+        if b"?" not in letters.encode(page, "replace"):
+            spelled = labels.encode(page, "replace")
+            return [page, *(p for p in DISTINCT_PAGES if labels.encode(p, "replace") == spelled)]
+    return []
+
+
 def _detect(data: bytes, code_pages: Sequence[str]) -> str:
     if data.isascii() and b"\0" not in data:  # spares the import
         return "utf-8"
     import chardet
 
-    considered = (*UNICODE, *code_pages)
+    # English names and numbers would drown the few words that show the language.
+    words = [data] if b"\0" in data else _FOREIGN_WORD.findall(data)
+    sample = b" ".join(words)
     found = chardet.detect(
-        data, max_bytes=len(data), include_encodings=considered, no_match_encoding=considered[-1]
+        sample,
+        max_bytes=len(sample),
+        include_encodings=(*UNICODE, *code_pages),
+        no_match_encoding=code_pages[0] if code_pages else "utf-8",
     )
-    return found["encoding"] or "utf-8"
+    encoding = found["encoding"] or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        _warn_of_doubt(words, encoding, [page for page in code_pages if page in LATIN_PAGES])
+    return encoding
+
+
+def _warn_of_doubt(words: Sequence[bytes], encoding: str, rivals: Sequence[str]) -> None:
+    """Show a word that a rival code page reads otherwise, since no file says which it is in."""
+    for word, rival in itertools.product(dict.fromkeys(words), rivals):
+        read, other = (word[:40].decode(each, "replace") for each in (encoding, rival))
+        if read != other:
+            warnings.warn(
+                f"the file is not Unicode, and was read as {encoding}, which gives {read!r} where "
+                f"{rival} gives {other!r}. Is that wrong? {ENCODING_ADVICE}",
+                stacklevel=1,
+            )
+            return

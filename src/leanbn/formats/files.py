@@ -70,11 +70,13 @@ FORMATS = {
     "xdsl": Format("GeNIe XDSL", "xdsl", True, IDENTIFIER, IDENTIFIER, is_xml=True),
     "net": _HUGIN,
     "hugin": _HUGIN,
+    "oobn": Format("Hugin OOBN", "net", writable=False),
     "dne": _NETICA,
     "dnet": _NETICA,
     "dsc": Format("DSC", "dsc", writable=False),
     "uai": Format("UAI", "uai"),
 }
+_EXPORTS = {"dsl": "GeNIe as .xdsl", "neta": "Netica as .dne", "hkb": "Hugin as .net"}
 
 
 class Saved(NamedTuple):
@@ -181,6 +183,10 @@ def _read_xml(data: bytes, encoding: str | None, table_order: TableOrder | None)
 def _format(path: FilePath, name: str | None) -> Format:
     extension = streams.extension(path)
     key = extension if name is None else name.lower().removeprefix(".")
+    if key in _EXPORTS:
+        raise FormatError(
+            f".{key} files are not supported. Save it from {_EXPORTS[key]}.", str(path)
+        )
     if key not in FORMATS:
         problem = f"unknown format {key!r}" if key else "it has no extension to name its format"
         raise FormatError(

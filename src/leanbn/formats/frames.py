@@ -66,6 +66,17 @@ def frame_labels(frame: Any) -> dict[str, tuple[str, ...]]:
     return {str(name): column_labels([_column(frame, i)]) for i, name in enumerate(names)}
 
 
+def frame_categories(frame: Any) -> dict[str, tuple[str, ...]]:
+    """The categories, in order, of each column whose type declares them."""
+    kinds = frame.dtypes if hasattr(frame, "dtypes") else ()
+    found = {}
+    for name, kind in zip(column_names(frame), kinds, strict=False):
+        if type(kind).__name__ in ("CategoricalDtype", "Enum"):
+            values = list(kind.categories)
+            found[str(name)] = column_labels([Column(values, np.arange(len(values)))])
+    return found
+
+
 def column_names(frame: Any) -> list[object]:
     if _is_pandas(frame):
         return list(frame.columns.tolist())

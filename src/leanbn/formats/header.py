@@ -13,18 +13,18 @@ NO_HEADER = "it holds no header row. Name the variables in its first row."
 def find_header(rows: Sequence[Sequence[str]], net: Network | None) -> tuple[int, int]:
     """The header's position and the number of variables that it names.
 
-    It is the first row that names a variable and is no title: a title fills its first cell only,
-    above wider rows. Failing that, it is the first row that is about as full as any.
+    It is the first row that names a variable and is no title. A title fills its first cell only,
+    above wider rows, or names just some of the variables that a later row does. Failing that, the
+    header is the first row that is about as full as any.
     """
     names = set(map(_plain, net or ())) - {""}
-    title = None
-    for i, row in enumerate(rows):
-        if named := len(names.intersection(map(_plain, row))):
-            if any(map(str.strip, row[1:])):
-                return i, named
-            title = title or (i, named)
-    if title:
-        return title
+    naming = {i: own for i, row in enumerate(rows) if (own := names & set(map(_plain, row)))}
+    if naming:
+        header = next((i for i in naming if any(map(str.strip, rows[i][1:]))), min(naming))
+        for i, named in naming.items():
+            if named > naming[header]:
+                header = i
+        return header, len(naming[header])
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     fullest = max(filled, default=0)
     enough = max(fullest * 3 // 4, fullest // 2 + 1)

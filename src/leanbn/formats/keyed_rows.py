@@ -15,6 +15,7 @@ from leanbn.formats.draft import Draft
 from leanbn.formats.numbers import parse_numbers
 from leanbn.formats.scanner import C_COMMENTS, STRING, Scanner, split_labels
 from leanbn.formats.table_orders import as_table
+from leanbn.labels import listing
 from leanbn.models.table import Table
 
 # A property ends at its semicolon or, where that was forgotten, before the next statement.
@@ -23,6 +24,7 @@ PROPERTY = re.compile(
 )
 # States such as (0_5] hold parentheses of their own, so a row's key ends at its last one.
 _KEY_END = re.compile(rf'((?:[^)";]++|{STRING}|\)(?=[^)";]*+[)"]))*+)\)')
+_LISTED_LABEL = re.compile(r"\s*+'?[(\[][^,()\[\]]++,[^,()\[\]]++[)\]\[]'?|[^,]++")
 _FUNCTION = re.compile(r"(?:property\W+)?function\W+(\w+)")
 _ROW_END = -1.0  # stands between rows while their numbers are converted together
 
@@ -183,7 +185,10 @@ class _Statements:
         row = 0
         for label, indices, parent in zip(labels, self.indices, self.block.parents, strict=True):
             if label not in indices:
-                raise self.scanner.error(f"{name} names {label!r}, which is no state of {parent}")
+                raise self.scanner.error(
+                    f"{name} names {label!r}, which is no state of {parent}. "
+                    f"Its rows are keyed by {listing(indices)}."
+                )
             row = row * len(indices) + indices[label]
         if row in self.rows:
             raise self.scanner.error(f"{name} is repeated. Keep one.")
@@ -232,10 +237,12 @@ class _Statements:
 
 
 def split_list(run: str, count: int) -> list[str]:
-    """A list of `count` labels. Where commas alone give that many, labels may hold spaces."""
+    """A list of `count` labels, which may hold spaces or be intervals if that gives so many."""
     labels = split_labels(run)
-    if len(labels) > count and '"' not in run and run.count(",") == count - 1:
-        return [label.strip() for label in run.split(",")]
+    if len(labels) > count and '"' not in run:
+        parts = run.split(",") if run.count(",") == count - 1 else _LISTED_LABEL.findall(run)
+        if len(parts) == count:
+            return [label.strip() for label in parts]
     return labels
 
 

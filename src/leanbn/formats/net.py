@@ -31,6 +31,8 @@ def read(text: str) -> Network:
         scanner.fields(settings)
         if (keyword := scanner.token()) == ending:
             break
+        if keyword == ";":
+            continue
         at = scanner.start
         if keyword not in ("net", "potential", "node", "discrete", *_OTHER_KINDS):
             raise scanner.unexpected(keyword, "a net, node or potential block")

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from leanbn.errors import ModelError
 from leanbn.formats.deterministic import function_model, is_function, outcomes_of
-from leanbn.formats.draft import Display, Draft, read_position
+from leanbn.formats.draft import Display, Draft, completed_labels, interval_labels, read_position
 from leanbn.formats.naming import as_identifier
 from leanbn.formats.noisy_max import as_noisy_max, read_noisy_max, write_noisy_max
 from leanbn.formats.numbers import spaced_numbers
@@ -112,6 +112,9 @@ def _declare(
             raise draft.error(f"the <{tag}> of {name} is repeated", line_of(part))
     if _CONTENTS[kind] not in parts:
         raise draft.error(f"the table of {name} is missing: it has no <{_CONTENTS[kind]}>", at)
+    if not all(states):
+        bounds, values = (node.findtext(tag, "").split() for tag in ("intervals", "pointvalues"))
+        states = completed_labels(states, interval_labels(bounds) or values)
     if own_order and sorted(own_order) == sorted(states):  # else it was edited since
         positions = {state: i for i, state in enumerate(states)}
         orders[name], states = [positions[state] for state in own_order], own_order

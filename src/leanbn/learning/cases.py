@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from leanbn.arrays import MISSING, Codes, Floats, Ints
 from leanbn.errors import UsageError
 from leanbn.fitting.target import Target
-from leanbn.formats.frames import frame_codes, frame_labels, frame_numbers
+from leanbn.formats.frames import frame_categories, frame_codes, frame_labels, frame_numbers
 from leanbn.network import Network
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def gather(net: Network, source: Any, weights: Weights, progress: bool) -> Cases
     column = weights if isinstance(weights, str) else None
     if (file := _as_file(source, net)) is None:
         codes = frame_codes(net, source, ignore=[] if column is None else [column])
+        _check_aligned(weights, source)
         weights = weights if column is None else frame_numbers(source, column)
     else:
         narrow = np.min_scalar_type(-max(net.sizes, default=1))
@@ -61,13 +62,15 @@ def gather(net: Network, source: Any, weights: Weights, progress: bool) -> Cases
     return cases
 
 
-def labels_in(source: Any) -> dict[str, tuple[str, ...]]:
-    """The distinct texts in each column."""
-    file = _as_file(source, None)
-    return frame_labels(source) if file is None else file.labels()
+def labels_in(source: Any, outline: Network) -> tuple[dict[str, tuple[str, ...]], set[str]]:
+    """The distinct texts in each column, and the columns that declare theirs in an order."""
+    if (file := _as_file(source, outline)) is not None:
+        return file.labels(), set()
+    declared = frame_categories(source)
+    return frame_labels(source) | declared, set(declared)
 
 
-def _as_file(source: Any, net: Network | None) -> CaseFile | None:
+def _as_file(source: Any, net: Network) -> CaseFile | None:
     if not isinstance(source, str | os.PathLike) and "leanbn.formats.cases" not in sys.modules:
         return None  # which spares a frame the import of Arrow
     from leanbn.formats.cases import CaseFile
@@ -75,6 +78,15 @@ def _as_file(source: Any, net: Network | None) -> CaseFile | None:
     if isinstance(source, str | os.PathLike):
         return CaseFile(source, net)
     return source if isinstance(source, CaseFile) else None
+
+
+def _check_aligned(weights: Any, frame: Any) -> None:
+    are_pandas = hasattr(weights, "iloc") and hasattr(frame, "iloc")
+    if are_pandas and not weights.index.equals(frame.index):
+        raise UsageError(
+            "the weights and the cases have different indexes. Give weights.reindex(cases.index) "
+            "to match them by label, or weights.to_numpy() to match them by position."
+        )
 
 
 def _checked_weights(weights: ArrayLike | None, count: int) -> Floats:

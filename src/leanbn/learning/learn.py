@@ -11,7 +11,7 @@ import numpy as np
 
 from leanbn.errors import ImpossibleEvidence, TooLarge, UsageError
 from leanbn.labels import listing, unknown_name
-from leanbn.learning.cases import Cases, Weights, gather, labels_in
+from leanbn.learning.cases import Cases, Weights, gather
 from leanbn.learning.choice import CRITERIA, Contest
 from leanbn.learning.families import (
     FAMILIES,
@@ -21,7 +21,7 @@ from leanbn.learning.families import (
 from leanbn.learning.learner import Contradiction, Learner, Settings
 from leanbn.learning.prior import Prior
 from leanbn.learning.report import Learned
-from leanbn.learning.structure import Edges, blank_network
+from leanbn.learning.structure import Edges, blank_network, parents_in
 from leanbn.models.nat import NAT
 from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
@@ -54,7 +54,7 @@ def learn(
     """Refit each node's parameters, keeping its model family unless told otherwise.
 
     Args:
-        net: a network, or its edges as (parent, child) pairs.
+        net: a network, its edges as (parent, child) pairs, or a directed networkx graph.
         cases: a pandas, polars or Arrow table, or the path of a file. Empty cells are unobserved,
             and a variable without a column is hidden.
         prior: imaginary cases in each cell; 0 is maximum likelihood. The default is one case a
@@ -77,7 +77,7 @@ def learn(
     if not isinstance(net, Network):
         if confidence is not None or fixed:
             raise UsageError("edges have no numbers to keep: confidence and fixed need a network")
-        net = blank_network(net, labels_in(cases), states or {})
+        net = blank_network(parents_in(net), cases, states or {})
     elif states:
         raise UsageError("a network declares its own states; give states only with edges")
     settings = Settings(

@@ -7,12 +7,13 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from leanbn.errors import FormatError, TooLarge, UsageError
 from leanbn.formats.cells import UNOBSERVED, find_name
 from leanbn.labels import listing
+from leanbn.learning.cases import labels_in
 from leanbn.learning.families import blank_model, suits_a_table
 from leanbn.network import Network
 from leanbn.node import Node
@@ -20,6 +21,10 @@ from leanbn.node import Node
 # (parent, child) pairs, with a lone name for a variable without edges, or text such as "A -> B".
 Edges: TypeAlias = str | Iterable[Sequence[str] | str]
 
+Parents: TypeAlias = Mapping[str, Collection[str]]
+
+# Programs write these for an empty cell, but people also use them as states.
+DOUBTFUL = frozenset(("n/a", "#n/a", "nan", "null"))
 MOST_STATES = 1000
 MOST_ROWS = 2**16  # of a table that cases could hope to fill
 
@@ -44,17 +49,25 @@ def parse_edges(text: str) -> list[tuple[str, ...]]:
     return edges
 
 
-def blank_network(
-    edges: Edges, labels: Mapping[str, Sequence[str]], states: Mapping[str, Sequence[str]]
-) -> Network:
+def outline(parents: Parents) -> Network:
+    """The variables alone, which serves to find their columns before their states are known."""
+    return Network(Node(name, ["unknown"], model=blank_model("table", (1,))) for name in parents)
+
+
+def blank_network(parents: Parents, cases: Any, states: Mapping[str, Sequence[str]]) -> Network:
     """Even tables, or a noisy-MAX where a table would have too many rows.
 
-    `labels` are the texts in each column, and `states` overrules them.
+    States are those that the cases show, unless `states` gives them.
     """
-    parents = _parents(parse_edges(edges) if isinstance(edges, str) else edges)
     if strays := [name for name in states if name not in parents]:
         raise UsageError(f"states are given for {listing(strays)}, which no edge names")
-    found = {name: states[name] if name in states else _states_of(name, labels) for name in parents}
+    labels, ordered = labels_in(cases, outline(parents))
+    if len(labels) > 1 and not states and all(name in own for name, own in labels.items()):
+        raise UsageError(
+            "every column holds its own name, so a row of the cases repeats the header. Remove "
+            "it or, if those are states, list the states with --states (states= in Python)."
+        )
+    found = {n: states[n] if n in states else _states_of(n, labels, ordered) for n in parents}
     nodes = []
     for name, own in parents.items():
         shape = tuple(max(len(found[each]), 1) for each in (*own, name))
@@ -64,7 +77,16 @@ def blank_network(
     return Network(nodes)
 
 
-def _parents(edges: Iterable[Sequence[str] | str]) -> dict[str, dict[str, None]]:
+def parents_in(edges: Any) -> Parents:
+    """Each variable's parents, from `Edges` or from a graph of networkx or pgmpy."""
+    if isinstance(edges, str):
+        edges = parse_edges(edges)
+    elif hasattr(edges, "is_directed") and edges.is_directed():
+        edges = [*((node,) for node in edges.nodes), *edges.edges()]
+    elif hasattr(edges, "edges") or hasattr(edges, "columns"):  # these iterate over lone names
+        raise UsageError(
+            f"expected a Network, or edges as (parent, child) pairs: not a {type(edges).__name__}"
+        )
     parents: dict[str, dict[str, None]] = {}
     for edge in edges if isinstance(edges, Iterable) else [edges]:
         is_listed = isinstance(edge, Iterable) and not isinstance(edge, str)
@@ -81,13 +103,22 @@ def _parents(edges: Iterable[Sequence[str] | str]) -> dict[str, dict[str, None]]
     return parents
 
 
-def _states_of(variable: str, labels: Mapping[str, Sequence[str]]) -> list[str]:
-    """One spelling of each label, in order: numbers by value, then words."""
+def _states_of(
+    variable: str, labels: Mapping[str, Sequence[str]], ordered: Collection[str]
+) -> list[str]:
+    """One spelling of each label: in the column's own order, or numbers by value, then words."""
     columns = list(labels)
     position = find_name(variable, columns)
+    column = None if position is None else columns[position]
     spellings: dict[tuple[int, decimal.Decimal | str], str] = {}
-    for label in () if position is None else labels[columns[position]]:
-        if label.strip().casefold() not in UNOBSERVED:
+    for label in () if column is None else labels[column]:
+        folded = label.strip().casefold()
+        if folded in DOUBTFUL and column not in ordered:
+            raise UsageError(
+                f"{variable} has the value {label!r}. If it means unobserved, empty those cells. "
+                "If it is a state, list the states with --states (states= in Python)."
+            )
+        if folded not in UNOBSERVED:
             spellings.setdefault(_meaning(label), label.strip())
     if not spellings:
         raise UsageError(
@@ -101,7 +132,7 @@ def _states_of(variable: str, labels: Mapping[str, Sequence[str]]) -> list[str]:
             len(spellings),
             MOST_STATES,
         )
-    return [spellings[key] for key in sorted(spellings)]
+    return [spellings[key] for key in (spellings if column in ordered else sorted(spellings))]
 
 
 def _meaning(label: str) -> tuple[int, decimal.Decimal | str]:
