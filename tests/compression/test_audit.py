@@ -127,3 +127,16 @@ def test_the_shipped_example_is_what_its_script_makes():
     assert made.variables == shipped.variables
     for variable in made:
         assert_allclose(shipped.table(variable), made.table(variable), atol=3e-6)
+
+
+def test_an_audit_never_passes_for_want_of_anything_to_compare():
+    first, second = (network({"a": ([], row)}) for row in ([0.5, 0.5], [0.9, 0.1]))
+    assert leanbn.audit(first, second, 5).mean == pytest.approx(0.4)
+    with pytest.raises(UsageError, match="no posterior to compare"):
+        leanbn.audit(first, second, leanbn.sample(first, 5, seed=0))
+
+
+def test_an_audit_without_room_says_what_to_do():
+    net = rare_alarms(np.random.default_rng(0))
+    with pytest.raises(leanbn.TooLarge, match=r"audit needs exact inference.* 10 bytes allowed"):
+        leanbn.audit(net, net, 5, memory_limit=10)

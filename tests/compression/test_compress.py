@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 
@@ -13,7 +14,10 @@ from leanbn.compression import compress as compressing
 from leanbn.compression import rules, sample_size
 from leanbn.compression.cases import draw_cases, evidence_of
 from leanbn.compression.choice import cheapest, total
+from leanbn.display.outcome import verdict
 from leanbn.fitting.fit import METHODS
+from leanbn.models import packing
+from leanbn.models.families import unpacked_cells
 from tests import strategies as make
 from tests import twins
 from tests.compression.networks import (
@@ -186,7 +190,45 @@ def test_a_second_pass_spends_only_what_the_first_left(tmp_path):
     looser = compress(once, 0.15)
     assert looser.network.parameter_count < once.parameter_count
     assert share_of_failures(net, looser.network, 0.15) <= 0.01
-    assert len(looser.network.provenance["compression"]) == 2
+    spent = [each["spent"] for each in looser.network.provenance["compression"]]
+    assert spent == pytest.approx([0.02, 0.13])
+    assert not compress(looser.network, 0.15).report.is_overspent
+
+
+def test_a_tolerance_that_earlier_passes_exceeded_is_not_promised():
+    rough = compress(rare_alarms(np.random.default_rng(0)), None, method="nmax").network
+    report = compress(as_tables(rough), 0.02).report
+    assert (report.basis, report.spent_earlier) == ("lossless", 1)
+    assert "0.02 from the first original is not promised" in str(report)
+    assert not verdict(report).held
+
+
+def test_a_tolerance_below_rounding_is_lossless():
+    assert compress(rare_alarms(np.random.default_rng(0)), 1e-200).report.basis == "lossless"
+
+
+def test_a_proved_bound_is_stated_rounded_up():
+    report = compress(network({"a": ([], [0.5, 0.5])})).report
+    proved = dataclasses.replace(report, basis="proved", bound=0.01231)
+    assert "more than 0.0124," in str(proved)
+    assert "more than 1.24 percentage" in verdict(proved).text
+
+
+@pytest.mark.parametrize("tolerance", [0.02, None])
+def test_a_table_too_wide_for_the_method_is_kept(tolerance):
+    net = under_even_causes(np.full((2,) * 8, 0.5))
+    report = compress(net, tolerance, method="plc-opt").report
+    assert (report.tables[-1].changed, report.tables[-1].reason) == (False, "too large to try")
+
+
+@pytest.mark.parametrize("tolerance", [0, None])
+def test_tables_stay_where_their_models_would_unpack_past_the_limit(monkeypatch, tolerance):
+    monkeypatch.setattr(packing, "MOST_UNPACKED", 70)
+    shifts = {f"y{i}": (["x"], np.eye(2)[1 * (np.arange(30) > i)]) for i in range(3)}
+    net = network({"x": ([], np.arange(1, 31) / 465)} | shifts)
+    result = compress(net, tolerance, method="diagram")
+    assert [unpacked_cells(result.network.model(y)) for y in shifts] == [30, 30, 0]
+    assert result.report.tables[-1].reason == "too large to try"
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -240,7 +282,9 @@ def test_networks_with_nothing_to_compress():
         {"tolerance": 2},
         {"tolerance": float("nan")},
         {"tolerance": "0.02"},
+        {"tolerance": True},
         {"method": "best"},
+        {"method": ["nat"]},
         {"seed": -1},
         {"threads": 0},
     ],

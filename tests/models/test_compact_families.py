@@ -12,7 +12,7 @@ from leanbn.factor import Lookup
 from leanbn.models import packing
 from leanbn.models.chain import Chain
 from leanbn.models.diagram import Diagram
-from leanbn.models.families import FAMILIES
+from leanbn.models.families import FAMILIES, unpacked_cells
 from leanbn.models.layered import Layered
 from leanbn.models.patched import Patched
 from tests import strategies as make
@@ -146,3 +146,15 @@ def test_malformed_records_are_refused(family, record):
 def test_an_exception_needs_a_position_of_its_own():
     with pytest.raises(ModelError, match="its own position"):
         Patched(Logistic([1.0]), [1, 1], [[0.5, 0.5]] * 2)
+
+
+def test_the_limit_on_unpacking_is_for_all_of_a_diagrams_levels():
+    record = {"order": [], "levels": [[{"block": 0}] * 2**10] * 16, "rows": []}
+    with pytest.raises(ModelError, match="unpacks to 268,435,456 numbers"):
+        Diagram.from_record(record, (2**14,) * 17)
+
+
+def test_unpacked_cells_count_every_part():
+    gate = Diagram([[[0, 3]], [[2, 1]]], [[0.5, 0.5]])
+    assert unpacked_cells(gate) == 6
+    assert unpacked_cells(Patched(gate, [0, 1], [[0.1, 0.9]] * 2, mask=gate)) == 6 + 4 + 6

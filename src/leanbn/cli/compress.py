@@ -37,7 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def tolerance(text: str) -> float | None:
-    return None if text.strip().lower() == "none" else float(text)
+    try:
+        return None if text.strip().lower() == "none" else float(text)
+    except ValueError:
+        advice = "give a probability, such as 0.02 for two percentage points, or none"
+        raise argparse.ArgumentTypeError(f"{advice}; not {text!r}") from None
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 
 from leanbn.arrays import MISSING, Codes, Floats, Ints
 from leanbn.compression.cases import draw_cases, evidence_of
-from leanbn.errors import UsageError
+from leanbn.errors import TooLarge, UsageError
+from leanbn.fitting.fit import check_seed
 from leanbn.inference.engine import Engine
 from leanbn.labels import listing
 from leanbn.network import Network
@@ -142,10 +143,16 @@ def audit(
             theirs = np.empty_like(ours)
             for column, variable, own in zip(ours.T, variables, states, strict=True):
                 theirs[:, variable] = np.where(column == MISSING, MISSING, own[column])
-            answers = engines[0].case_marginals(ours)[0], engines[1].case_marginals(theirs)[0]
+            answers = _posteriors(engines[0], ours), _posteriors(engines[1], theirs)
             parts.append(compared(first, ours, answers[0], answers[1][:, columns], tolerance))
             advance(len(ours))
-    return joined(parts)
+    result = joined(parts)
+    if not result.one_sided and (codes != MISSING).all():  # any two networks would pass
+        raise UsageError(
+            "every case observes every variable, which leaves no posterior to compare. "
+            "Remove the columns of the variables that you would ask about."
+        )
+    return result
 
 
 def compared(net: Network, codes: Codes, first: Floats, second: Floats, tolerance: float) -> Audit:
@@ -171,7 +178,8 @@ def compared(net: Network, codes: Codes, first: Floats, second: Floats, toleranc
 
 
 def checked_tolerance(tolerance: object) -> float:
-    if not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) <= 1:
+    is_flag = isinstance(tolerance, bool)  # True would allow any error
+    if is_flag or not isinstance(tolerance, numbers.Real) or not 0 <= float(tolerance) <= 1:
         raise UsageError(
             f"the tolerance is {tolerance!r}. Give a probability from 0 to 1, such as 0.02 for "
             "two percentage points."
@@ -179,11 +187,23 @@ def checked_tolerance(tolerance: object) -> float:
     return float(tolerance)
 
 
-def seeded(seed: object, stream: int) -> np.random.Generator:
+def seeded(seed: int, stream: int) -> np.random.Generator:
     """One of a seed's streams, so that `audit` never draws the cases that `compress` tuned on."""
-    if not isinstance(seed, numbers.Integral) or int(seed) < 0:
-        raise UsageError(f"the seed is a whole number from 0 up, not {seed!r}")
+    check_seed(seed)
     return np.random.default_rng([stream, int(seed)])
+
+
+def _posteriors(engine: Engine, codes: Codes) -> Floats:
+    try:
+        return engine.case_marginals(codes)[0]
+    except TooLarge as error:
+        raise TooLarge(
+            "an audit needs exact inference, which for these cases does not fit in the "
+            f"{engine.memory_limit:,.0f} bytes allowed. Raise the memory limit, or give cases "
+            "that observe more variables.",
+            error.needed,
+            error.allowed,
+        ) from None
 
 
 def _matching_states(first: Network, second: Network) -> list[Ints]:

@@ -14,9 +14,11 @@ from leanbn.fitting.diagram import order_by_influence
 from leanbn.fitting.fit import fit_model
 from leanbn.fitting.merging import merged_rows
 from leanbn.fitting.nat_search import fit_nat, fit_noisy_max
+from leanbn.fitting.paper.methods import MOST_EXHAUSTIVE_CAUSES
 from leanbn.fitting.target import Target
 from leanbn.models import lossless
 from leanbn.models.diagram import Diagram
+from leanbn.models.logistic import additive_size
 from leanbn.models.nat import NAT
 from leanbn.models.nat_tree import LEAK, dual
 from leanbn.models.packing import MOST_UNPACKED
@@ -32,7 +34,7 @@ def candidates(job: Job) -> list[Rung]:
     """The rungs of a table's ladder."""
     ladder = Ladder(job)
     is_root = len(job.table.shape) == 1 and job.method not in ("auto", "diagram")
-    if is_root or job.table.parameter_count < 2 or job.table.cells > MOST_UNPACKED:
+    if is_root or job.table.parameter_count < 2 or is_too_large(job.table, job.method):
         return ladder.rungs()
     if job.method == "auto":
         _offer_all(ladder)
@@ -50,10 +52,15 @@ def candidates(job: Job) -> list[Rung]:
 
 def forced(job: Job) -> LocalModel:
     """The method's model whatever its error, if it is smaller than the table."""
-    if len(job.table.shape) < 2:
+    if len(job.table.shape) < 2 or is_too_large(job.table, job.method):
         return job.table
     model = fit_model(Target.from_table(job.table.to_table()), job.method, seed=job.seed)
     return model if model.parameter_count < job.table.parameter_count else job.table
+
+
+def is_too_large(table: LocalModel, method: str) -> bool:
+    is_endless = method == "plc-opt" and len(table.shape) - 1 > MOST_EXHAUSTIVE_CAUSES
+    return is_endless or table.cells > MOST_UNPACKED
 
 
 def _offer_all(ladder: Ladder) -> None:
@@ -61,7 +68,7 @@ def _offer_all(ladder: Ladder) -> None:
     if ladder.rows.size > THOROUGH_CELLS and np.mean(np.ptp(ladder.rows, axis=1) == 0) > UNSEEN:
         _offer_merged(ladder, _offer_lossless(ladder))
         return
-    nat_size = (shape[-1] - 1) * (1 + sum(size - 1 for size in shape[:-1]))
+    nat_size = additive_size(shape)
     # A diagram needs about a number for each distinct row, which spares building a hopeless one.
     is_varied = len(np.unique(ladder.rows[:, 0])) > 2 * nat_size
     diagram = None if is_varied else _offer_lossless(ladder)

@@ -29,9 +29,10 @@ def draw_worlds(net: Network, count: int, rng: np.random.Generator) -> Codes:
 
 
 def draw_cases(net: Network, count: int, rng: np.random.Generator) -> Codes:
-    """Worlds of which from 1 to 30 variables are seen, leaving one unseen if there are two."""
+    """Worlds of which from 1 to 30 variables are seen, always leaving one unseen."""
     worlds = draw_worlds(net, count, rng)
-    findings = rng.integers(1, max(min(MOST_FINDINGS, len(net) - 1), 1) + 1, size=(count, 1))
+    most = min(MOST_FINDINGS, len(net) - 1)
+    findings = rng.integers(min(1, most), most + 1, size=(count, 1))
     is_seen = rng.permuted(np.arange(len(net)) < findings, axis=1)
     return np.ascontiguousarray(np.where(is_seen, worlds, MISSING), dtype=np.int32)
 

@@ -15,19 +15,17 @@ from leanbn.compression import history, rules, sample_size
 from leanbn.compression.accounts import table_reports
 from leanbn.compression.audit import Audit, audit, checked_tolerance, seeded
 from leanbn.compression.backoff import Backoff
-from leanbn.compression.candidates import candidates, forced
+from leanbn.compression.candidates import candidates, forced, is_too_large
 from leanbn.compression.cases import draw_worlds, row_usage
 from leanbn.compression.choice import cheapest, total
 from leanbn.compression.formulas import effort_for
-from leanbn.compression.ladder import Job, Rung
-from leanbn.compression.menu import Menu, equal_tables, with_shared
+from leanbn.compression.ladder import Job, Rung, table_rung
+from leanbn.compression.menu import Menu, equal_tables, too_large_to_load, with_shared
 from leanbn.compression.report import Basis, Compressed, Report
 from leanbn.errors import TooLarge
-from leanbn.fitting.fit import METHODS
+from leanbn.fitting.fit import check_method
 from leanbn.formats import native
 from leanbn.inference.engine import Engine
-from leanbn.labels import unknown_name
-from leanbn.models.packing import MOST_UNPACKED
 from leanbn.models.patched import Patched
 from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
@@ -69,15 +67,14 @@ def compress(
     bytes for each query. The result depends on neither `threads` nor `executor`.
     """
     engine = Engine(net, threads, memory_limit)
-    if method not in METHODS:
-        raise unknown_name(f"method {method!r}", method, METHODS, "methods")
+    check_method(method)
     tolerance = None if tolerance is None else checked_tolerance(tolerance)
     earlier = history.earlier_passes(net)
     run = _Run(engine, equal_tables(net), method, seed, seeded(seed, 1), executor, progress)
     if tolerance is None:
         outcome = run.force()
     else:
-        outcome = run.within(max(tolerance - sum(each["spent"] for each in earlier), 0.0))
+        outcome = run.within(rules.tolerance_left(tolerance, sum(p["spent"] for p in earlier)))
     tables, span = table_reports(net, outcome.network, outcome.reasons)
     is_lossless = not any(table.worst_row for table in tables)
     report = Report(
@@ -119,8 +116,12 @@ class _Run:
 
     def force(self) -> _Outcome:
         net, engine = self.engine.net, self.engine
-        result = with_shared(net, self.groups, self._fit(forced, 0.0))
-        reasons = dict.fromkeys(range(len(net)), "the model is no smaller")
+        models, tables = self._fit(forced, 0.0), self._tables()
+        kept = self._too_large([[model] for model in models])
+        for group in kept:
+            models[group] = tables[group]
+        result = with_shared(net, self.groups, models)
+        reasons = self._reasons(["the model is no smaller"] * len(models), kept)
         found = None
         if len(net) and (time := sample_size.case_time(engine, self.rng)) < math.inf:
             with contextlib.suppress(TooLarge):
@@ -138,19 +139,31 @@ class _Run:
 
     def within(self, tolerance: float) -> _Outcome:
         net = self.engine.net
-        menu = Menu(net, self.groups, self._fit(candidates, tolerance))
+        ladders, tables = self._fit(candidates, tolerance), self._tables()
+        kept = self._too_large([[rung.model for rung in ladder] for ladder in ladders])
+        for group in kept:
+            ladders[group] = [table_rung(tables[group])]
+        menu = Menu(net, self.groups, ladders)
         picks, basis, found = self._choose(menu, tolerance)
         result = menu.network(picks)
         cost = self._cost_of(result)
         if (cost or math.inf) > COST_ALLOWANCE * (_cost(self.engine) or math.inf):
             result = with_shared(net, self.groups, list(map(_planned_as_table, menu.models(picks))))
             cost = self._cost_of(result)
-        reasons = {
-            node: _reason(ladder, basis)
-            for group, ladder in zip(self.groups, menu.ladders, strict=True)
+        reasons = self._reasons([_reason(ladder, basis) for ladder in ladders], kept)
+        return _Outcome(result, basis, found, cost, reasons)
+
+    def _too_large(self, offers: list[list[LocalModel]]) -> set[int]:
+        """The groups whose tables were not tried, or whose models no file could hold."""
+        untried = (g for g, table in enumerate(self._tables()) if is_too_large(table, self.method))
+        return {*untried, *too_large_to_load(self.engine.net, offers)}
+
+    def _reasons(self, by_group: list[str], too_large: set[int]) -> dict[int, str]:
+        return {
+            node: "too large to try" if number in too_large else by_group[number]
+            for number, group in enumerate(self.groups)
             for node in group
         }
-        return _Outcome(result, basis, found, cost, reasons)
 
     def _choose(self, menu: Menu, tolerance: float) -> tuple[Ints, Basis, Audit | None]:
         proved = cheapest(menu.sizes, menu.spans, rules.provable_span(tolerance))
@@ -210,8 +223,6 @@ def _planned_as_table(model: LocalModel) -> LocalModel:
 
 
 def _reason(ladder: list[Rung], basis: Basis) -> str:
-    if ladder[0].model.cells > MOST_UNPACKED:
-        return "too large to try"
     if len(ladder) == 1:
         return "nothing smaller is close"
     return "answers would move" if basis == "audited" else "nothing smaller is proved"

@@ -21,6 +21,7 @@ from leanbn.models import packing
 from leanbn.models.chain import Chain
 from leanbn.models.layered import Layered
 from leanbn.models.listing import listing_numbers
+from leanbn.models.logistic import additive_size
 from leanbn.models.lossless import lossless_model
 from leanbn.models.nat import NAT
 from leanbn.models.patched import Patched, masked
@@ -87,8 +88,7 @@ class _Fitter:
         self.weights: Floats = WEIGHT_OF_USE * usage / max(usage.sum(), 1e-300) + even_share
 
     def logistic(self) -> None:
-        size = (self.shape[-1] - 1) * (1 + sum(states - 1 for states in self.shape[:-1]))
-        if not self._has_room(size):
+        if not self._has_room(additive_size(self.shape)):
             return
         fit = functools.partial(fit_logistic, masked=self.loss.masked, iterations=GLANCE)
         first = fit(self._target(self.weights))

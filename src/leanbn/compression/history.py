@@ -25,13 +25,12 @@ def earlier_passes(net: Network) -> tuple[dict[str, Any], ...]:
 
 
 def with_pass(net: Network, report: Report) -> Network:
-    """The network with one more pass on record, which spent its tolerance or its proved bound."""
-    worst_row = max((table.worst_row for table in report.tables), default=0.0)
-    if worst_row == 0:
+    """The network with one more pass on record, which spent what was left, or its proved bound."""
+    if (worst_row := report.worst_row) == 0:
         return net
-    asked = 1.0 if report.tolerance is None else report.tolerance
+    allowed = 1.0 if report.tolerance is None else report.tolerance - report.spent_earlier
     entry = {name: getattr(report, name) for name in ("method", "tolerance", "basis")}
-    entry |= {"spent": min(max(report.bound, worst_row), asked), "worst_row": worst_row}
+    entry |= {"spent": min(max(report.bound, worst_row), allowed), "worst_row": worst_row}
     if report.audit is not None:
         entry |= {name: getattr(report.audit, name) for name in ("mean", "p99", "maximum")}
     return net.with_nodes(net.nodes, net.provenance | {KEY: [*report.earlier, entry]})

@@ -36,6 +36,10 @@ class Rung(NamedTuple):
     span: float  # of log ratios, for the proof
 
 
+def table_rung(table: Table) -> Rung:
+    return Rung(table, table.parameter_count, 0.0, 0.0)
+
+
 class Ladder:
     """Collects the models that keep every row's promise, and are smaller than any exact one."""
 
@@ -43,7 +47,7 @@ class Ladder:
         self.job = job
         self.target = Target.from_table(job.table.to_table())
         self.rows = self.target.probabilities
-        self.exact = Rung(job.table, job.table.parameter_count, 0.0, 0.0)
+        self.exact = table_rung(job.table)
         self.prices: Floats = PRICES * job.tolerance**2
         self.usual_price = USUAL_PRICE * job.tolerance**2
         self._lossy: list[Rung] = []

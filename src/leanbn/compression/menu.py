@@ -10,6 +10,8 @@ import numpy as np
 from leanbn.arrays import Floats, Ints
 from leanbn.compression.choice import padded
 from leanbn.compression.ladder import Rung
+from leanbn.models import packing
+from leanbn.models.families import unpacked_cells
 from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
 from leanbn.network import Network
@@ -34,6 +36,15 @@ def with_shared(net: Network, groups: list[list[int]], models: Sequence[LocalMod
             for node in group
         }
     )
+
+
+def too_large_to_load(net: Network, offers: Sequence[Sequence[LocalModel]]) -> list[int]:
+    """The groups that must keep their tables, so that any choice among the rest loads again."""
+    present = {id(node.model): node.model for node in net.nodes}.values()
+    room = packing.MOST_UNPACKED - sum(map(unpacked_cells, present))
+    needs = np.array([max(map(unpacked_cells, models)) for models in offers], dtype=np.int64)
+    rising = np.argsort(needs, kind="stable")
+    return [int(group) for group in rising[np.cumsum(needs[rising]) > max(room, 0)]]
 
 
 class Menu:

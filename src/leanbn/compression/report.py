@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import decimal
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from leanbn.compression.rules import ROUNDING
 from leanbn.models.diagram import Diagram
 from leanbn.models.nat import NAT
 from leanbn.models.patched import Patched
@@ -84,6 +86,25 @@ class Report:
         return max(self.parameters_before, 1) / max(self.parameters_after, 1)
 
     @property
+    def worst_row(self) -> float:
+        return max((table.worst_row for table in self.tables), default=0.0)
+
+    @property
+    def spent_earlier(self) -> float:
+        """How far the former passes may have moved the network from its first original."""
+        return min(float(sum(each["spent"] for each in self.earlier)), 1.0)
+
+    @property
+    def is_overspent(self) -> bool:
+        """Whether former passes used more than this tolerance, which then cannot be promised."""
+        return self.tolerance is not None and self.spent_earlier > self.tolerance + ROUNDING
+
+    @property
+    def stated_bound(self) -> float:
+        """The bound in three digits, rounded up so that it stays true."""
+        return float(decimal.Context(3, decimal.ROUND_UP).create_decimal(str(self.bound)))
+
+    @property
     def headline(self) -> str:
         counts = f"{self.parameters_before:,} to {self.parameters_after:,} parameters"
         return f"{counts} ({self.ratio:,.1f}× fewer), {self.basis}"
@@ -95,15 +116,20 @@ class Report:
     def _on_earlier_passes(self) -> list[str]:
         if not self.earlier:
             return []
-        spent = min(sum(each["spent"] for each in self.earlier), 1)
         rest = "" if self.tolerance is None else " The tolerance counts from the first original."
+        if self.is_overspent:
+            rest = (
+                f" So a tolerance of {self.tolerance:g} from the first original is not promised. "
+                "To get that, compress the original."
+            )
         return [
-            f"This network was compressed before, which used a tolerance of {spent:.3g}. The "
-            f"figures here compare with that result, and its error comes on top of them.{rest}"
+            f"This network was compressed before, which used a tolerance of "
+            f"{self.spent_earlier:.3g}. The figures here compare with that result, and its error "
+            f"comes on top of them.{rest}"
         ]
 
     def _on_rows(self) -> list[str]:
-        worst = max((table.worst_row for table in self.tables), default=0.0)
+        worst = self.worst_row
         if self.basis == "lossless":
             return ["This pass changed no probability, so it moved no answer."]
         if self.tolerance is None:
@@ -119,7 +145,7 @@ class Report:
         ]
 
     def _on_posteriors(self) -> list[str]:
-        proof = f"It is proved that no posterior moves by more than {self.bound:.2g}, whatever the "
+        proof = f"It is proved that no posterior moves by more than {self.stated_bound:g}, "
         if self.audit is not None:
             audit = self.audit
             return [
@@ -128,11 +154,11 @@ class Report:
                 "other evidence can move an answer further."
             ]
         if self.basis == "proved":
-            return [f"{proof}evidence, so no audit was needed."]
+            return [f"{proof}whatever the evidence, so no audit was needed."]
         if self.basis == "proved only":
             return [
                 "Exact inference on this network needs too much memory or time for an audit, so "
-                f"only changes that are proved safe were kept. {proof}evidence."
+                f"only changes that are proved safe were kept. {proof}whatever the evidence."
             ]
         if self.basis == "unchecked":
             return ["Posteriors were not checked: exact inference needs too much memory or time."]

@@ -13,6 +13,12 @@ from leanbn.arrays import Bools, Floats
 SMALL_ENTRY, CLOSE_MATCH, ROUNDED_ZERO = 1e-4, 1e-5, 1e-6
 # Fitters aim this far inside a tolerance, so that no way of summing a row can put it outside.
 SAFETY = 1 - 1e-9
+ROUNDING = 1e-15  # of a sum of tolerances
+
+
+def tolerance_left(tolerance: float, spent: float) -> float:
+    """What a pass may still spend. No more than rounding is nothing."""
+    return tolerance - spent if tolerance - spent > ROUNDING else 0.0
 
 
 def row_errors(old: Floats, new: Floats) -> Floats:

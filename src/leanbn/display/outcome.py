@@ -59,6 +59,9 @@ def audit_html(audit: Audit, net: Network | None = None, *, show_tolerance: bool
 
 def verdict(report: Report) -> Verdict:
     audit = report.audit
+    if report.is_overspent:
+        text = "An earlier compression used more than this tolerance. Compress the original."
+        return Verdict(False, "No promise was made", text)
     if report.basis == "lossless":
         text = "This compression changed no probability, and so no answer."
         return Verdict(True, "The promise held: nothing was lost", text)
@@ -66,7 +69,7 @@ def verdict(report: Report) -> Verdict:
         text = "The tables were replaced without a check that the answers stay close."
         return Verdict(False, "No promise was made", text)
     if audit is None:
-        limit = f"{wording.points(report.bound)} percentage points"
+        limit = f"{wording.points(report.stated_bound)} percentage points"
         text = f"Whatever is observed, no answer can move by more than {limit}. This is proved."
         return Verdict(True, "The promise held", text)
     limit = f"{wording.points(audit.tolerance)} percentage points"

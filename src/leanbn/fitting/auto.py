@@ -15,6 +15,7 @@ from leanbn.fitting.measures import worst_row
 from leanbn.fitting.nat_search import EXACT, fit_nat
 from leanbn.fitting.row_loss import RowLoss
 from leanbn.fitting.target import Loss, Target
+from leanbn.models.logistic import additive_size
 from leanbn.models.protocol import LocalModel
 from leanbn.models.table import Table
 
@@ -35,7 +36,7 @@ def fit_auto(target: Target, *, loss: Loss = "kl", seed: int = 0) -> LocalModel:
 
 def _models(target: Target, loss: Loss, seed: int) -> Iterator[LocalModel]:
     shape = target.shape
-    allowed = (shape[-1] - 1) * (1 + sum(size - 1 for size in shape[:-1]))
+    allowed = additive_size(shape)
     yield fit_nat(target, loss=loss, seed=seed)
     if target.table is not None:
         if (table := Table(target.table)).parameter_count <= allowed:

@@ -57,17 +57,25 @@ def fit_table(array: ArrayLike, method: str = "auto", loss: Loss = "kl", seed: i
 
 def fit_model(target: Target, method: str, loss: Loss = "kl", seed: int = 0) -> LocalModel:
     """The model that a method finds for a target, without its errors."""
-    if method not in METHODS:
-        raise unknown_name(f"method {method!r}", method, METHODS, "methods")
+    check_method(method)
     if loss not in ("kl", "squared"):
         raise UsageError(f"the loss is 'kl' or 'squared', not {loss!r}")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise UsageError(f"the seed is a whole number from 0 up, not {seed!r}")
+    check_seed(seed)
     module, function = METHODS[method]
     fitter = getattr(importlib.import_module(f"leanbn.fitting.{module}"), function)
     seeded = {} if module == "paper.methods" else {"seed": seed}
     model: LocalModel = fitter(target, loss=loss, **seeded)
     return model
+
+
+def check_method(method: object) -> None:
+    if not isinstance(method, str) or method not in METHODS:
+        raise unknown_name(f"method {method!r}", method, METHODS, "methods")
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise UsageError(f"the seed is a whole number from 0 up, not {seed!r}")
 
 
 def _checked(array: ArrayLike) -> Floats:
@@ -76,6 +84,9 @@ def _checked(array: ArrayLike) -> Floats:
         raise ModelError(
             "a table has an axis for each parent, then one for the node; none is empty"
         )
-    return normalised(
-        table, lambda row: f"row {tuple(map(int, np.unravel_index(row, table.shape[:-1])))}"
-    )
+
+    def row_name(row: int) -> str:
+        states = tuple(map(int, np.unravel_index(row, table.shape[:-1])))
+        return f"row {states}" if states else "the row"
+
+    return normalised(table, row_name)

@@ -61,6 +61,11 @@ class Diagram(LocalModel):
         edges = sum(map(packing.edge_numbers, self.edges))
         return edges + packing.row_numbers(self.leaves) + len(packing.pack_order(self.order))
 
+    @property
+    def unpacked_cells(self) -> int:
+        """The edges and probabilities that its record unpacks to."""
+        return sum(level.size for level in self.edges) + self.leaves.size
+
     def places_at(self, parent_states: Sequence[Ints]) -> Ints:
         """Where the paths for these parent states end."""
         places = np.array(self._root)
@@ -119,6 +124,7 @@ class Diagram(LocalModel):
         return Factorisation(tuple(sizes), tuple(steps))
 
     def to_record(self) -> dict[str, Any]:
+        packing.check_room(self.unpacked_cells)
         return {
             "order": packing.pack_order(self.order),
             "levels": list(map(packing.pack_edges, self.edges)),
@@ -130,8 +136,10 @@ class Diagram(LocalModel):
         order = packing.parent_order(record["order"] or None, len(shape) - 1)
         if len(record["levels"]) != len(order):
             raise ModelError("a diagram needs one level for each parent")
-        levels = zip(record["levels"], order, strict=True)
-        edges = [packing.unpack_edges(level, shape[parent]) for level, parent in levels]
+        levels = list(zip(record["levels"], (shape[parent] for parent in order), strict=True))
+        lists = [*levels, (record["rows"], shape[-1])]
+        packing.check_room(sum(len(packed) * size for packed, size in lists))
+        edges = [packing.unpack_edges(*level) for level in levels]
         return cls(edges, packing.unpack_rows(record["rows"], shape[-1]), order)
 
 

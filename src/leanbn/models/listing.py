@@ -52,11 +52,12 @@ def pack_listing(positions: Ints, choices: Ints, rows: Floats) -> dict[str, Any]
 
 def unpack_listing(record: Mapping[str, Any], cells: int, size: int) -> tuple[Ints, Floats]:
     """The positions, and the row at each."""
-    rows, counts = packing.unpack_rows(record["rows"], size), list(map(len, record["positions"]))
-    if len(rows) != len(counts):
+    counts = list(map(len, record["positions"]))
+    if len(record["rows"]) != len(counts) or not all(counts):
         raise ModelError("each listed row needs a list of positions")
     in_patterns = sum(len(p["cells"]) // max(len(p["values"]), 1) for p in record["patterns"])
     packing.check_room((sum(counts) + in_patterns) * size)
+    rows = packing.unpack_rows(record["rows"], size)
     listed = (position for group in record["positions"] for position in group)
     parts = [(packing.indices(listed, cells // size, "positions"), rows.repeat(counts, axis=0))]
     parts += [_unpack_pattern(pattern, cells, size) for pattern in record["patterns"]]

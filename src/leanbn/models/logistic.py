@@ -89,7 +89,7 @@ class Logistic(LocalModel):
 
     @property
     def parameter_count(self) -> int:
-        return (self.shape[-1] - 1) * (1 + sum(size - 1 for size in self.shape[:-1]))
+        return additive_size(self.shape)
 
     def rows_at(self, parent_states: Sequence[Ints]) -> Floats:
         scores = self.bias
@@ -114,6 +114,11 @@ class Logistic(LocalModel):
     @classmethod
     def from_record(cls, record: Mapping[str, Any], shape: tuple[int, ...]) -> Self:
         return cls.from_arrays(record["weights"], record["bias"])
+
+
+def additive_size(shape: tuple[int, ...]) -> int:
+    """The parameters of a logistic model, and equally of a NAT with a leak."""
+    return (shape[-1] - 1) * (1 + sum(size - 1 for size in shape[:-1]))
 
 
 def softmax(scores: Floats) -> Floats:

@@ -18,7 +18,7 @@ from leanbn.errors import ModelError
 from leanbn.models.distributions import normalised
 from leanbn.models.protocol import MAX_TABLE_CELLS
 
-MOST_UNPACKED = 2**24  # numbers in one list, so that a small file cannot fill the memory
+MOST_UNPACKED = 2**24  # numbers, so that a small file cannot fill the memory
 
 WHOLE, BAND, SPARSE, PEAKS, SHIFTED = range(5)
 LISTED, BLOCK, RUNS, DEFAULT = range(4)
@@ -83,7 +83,6 @@ def numbers_by_row(rows: Floats) -> Ints:
 def pack_rows(rows: Floats) -> list[Any]:
     if not len(rows):
         return []
-    check_room(rows.size)
     costs, earlier = _row_costs(rows)
     rests = commonest(rows)[0]
     packed: list[Any] = []
@@ -102,7 +101,6 @@ def pack_rows(rows: Floats) -> list[Any]:
 
 
 def unpack_rows(packed: Sequence[Any], size: int) -> Floats:
-    check_room(len(packed) * size)
     rows = np.zeros((len(packed), size))
     for number, entry in enumerate(packed):
         entry = entry if isinstance(entry, dict) else {"states": range(size), "values": entry}
@@ -146,7 +144,6 @@ def edge_numbers(edges: Ints) -> int:
 def pack_edges(edges: Ints) -> list[Any]:
     if not len(edges):
         return []
-    check_room(edges.size)
     forms, defaults = _edge_costs(edges).argmin(axis=0), commonest(edges)[0].tolist()
     packed: list[Any] = []
     for targets, form, default in zip(edges.tolist(), forms, defaults, strict=True):
@@ -167,7 +164,6 @@ def pack_edges(edges: Ints) -> list[Any]:
 
 
 def unpack_edges(packed: Sequence[Any], size: int) -> Ints:
-    check_room(len(packed) * size)
     edges = np.zeros((len(packed), size), dtype=np.int64)
     for number, entry in enumerate(packed):
         if not isinstance(entry, dict):
