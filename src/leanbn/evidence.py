@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.errors import ImpossibleEvidence, UsageError
-from leanbn.labels import state_index
+from leanbn.labels import LOST_BY_PANDAS, is_ordered, state_index
 from leanbn.network import Network
 from leanbn.node import Node
 
 # For each variable: a state, a set or list of allowed states, or a mapping from states to weights.
+# None and NaN, as in a row of a frame, leave the variable unobserved.
 Evidence: TypeAlias = Mapping[str, Any]
 
 
@@ -30,19 +32,17 @@ def read_evidence(net: Network, evidence: Evidence | None) -> Findings:
     findings = Findings({}, {})
     if evidence is None:
         return findings
-    if not hasattr(evidence, "items"):
-        raise UsageError(
-            f"evidence maps variables to states, as in {{'A': 'yes'}}: not {evidence!r}"
-        )
-    for variable, value in evidence.items():
+    for variable, value in evidence.items() if type(evidence) is dict else _items(evidence):
         index = net.index(variable)
         node = net.nodes[index]
         if type(value) is str and value in node.states:
             findings.observed[index] = node.states.index(value)
         elif hasattr(value, "items"):
             findings.likelihoods[index] = _likelihood(node, value)
-        elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
-            allowed = {state_index(variable, node.states, state) for state in value}
+        elif _is_empty(value):
+            _check_not_a_lost_state(node, value)
+        elif _is_several(value):
+            allowed = _allowed_states(node, value)
             if len(allowed) == 1:
                 findings.observed[index] = allowed.pop()
             else:
@@ -53,20 +53,68 @@ def read_evidence(net: Network, evidence: Evidence | None) -> Findings:
     return findings
 
 
+def stated_findings(evidence: Evidence | None) -> dict[str, Any]:
+    """A copy of the evidence, which may be a row of a frame, without its empty cells."""
+    items = () if evidence is None else _items(evidence)
+    return {name: value for name, value in items if type(value) is str or not _is_empty(value)}
+
+
 def read_targets(net: Network, targets: Iterable[str] | str | None) -> tuple[int, ...]:
-    """Variable numbers, each once: every variable for None."""
+    """Variable numbers, each once: every variable for None, and a set in the network's order."""
     if targets is None:
         return tuple(range(len(net)))
-    return tuple(dict.fromkeys(map(net.index, [targets] if isinstance(targets, str) else targets)))
+    names: Any = targets if _is_several(targets) else [targets]
+    found = dict.fromkeys(map(net.index, names))
+    return tuple(sorted(found) if isinstance(targets, set | frozenset) else found)
 
 
-def describe_finding(variable: str, value: object) -> str:
+def describe_finding(variable: str, value: Any) -> str:
     """One finding, for a message."""
     if hasattr(value, "items"):
         return f"the likelihood of {variable}"
-    if isinstance(value, Iterable) and not isinstance(value, str):
+    if _is_several(value):
         return f"{variable} in {{{', '.join(sorted(map(str, value)))}}}"
     return f"{variable}={value}"
+
+
+def _items(evidence: Evidence) -> Iterable[tuple[str, Any]]:
+    if hasattr(evidence, "columns"):
+        raise UsageError("evidence is one case: pass one row, or the frame to predict_proba")
+    if not hasattr(evidence, "items"):
+        raise UsageError(
+            f"evidence maps variables to states, as in {{'A': 'yes'}}: not {evidence!r:.60}"
+        )
+    return evidence.items()
+
+
+def _is_several(value: object) -> bool:
+    is_one = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
+    return not is_one and isinstance(value, Iterable)
+
+
+def _is_empty(value: object) -> bool:
+    is_nan = isinstance(value, float | np.floating) and math.isnan(value)
+    return is_nan or value is None or type(value).__name__ == "NAType"
+
+
+def _check_not_a_lost_state(node: Node, value: object) -> None:
+    if lost := [state for state in node.states if state in LOST_BY_PANDAS]:
+        raise UsageError(
+            f"{node.name} is given as {value!r}, which could mean its state {lost[0]!r} or that it "
+            "is unobserved. Give the state as text, or leave the variable out."
+        )
+
+
+def _allowed_states(node: Node, given: Iterable[Any]) -> set[int]:
+    states = list(given)
+    is_one_each = is_ordered(given) and len(states) == len(node.states) > 1
+    if is_one_each and all(isinstance(state, Real) for state in states):  # pyAgrum's likelihood
+        weights = dict(zip(node.states, map(float, states), strict=True))
+        raise UsageError(
+            f"a list for {node.name} holds allowed states, not weights. "
+            f"Write a likelihood as a mapping: {weights}."
+        )
+    return {state_index(node.name, node.states, state) for state in states}
 
 
 def _likelihood(node: Node, weights: Mapping[Any, Any]) -> Floats:

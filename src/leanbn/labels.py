@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import decimal
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from leanbn.errors import UnknownName
 
 LISTED_NAMES = 8
+# States that pandas.read_csv and read_excel turn into NaN unless told otherwise.
+LOST_BY_PANDAS = frozenset(("None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"))
 
 
 def find_label(value: object, labels: Sequence[str]) -> int | None:
@@ -36,6 +39,22 @@ def state_index(variable: str, states: Sequence[str], value: object) -> int:
     if found is None:
         raise unknown_name(f"state {value!r} of {variable}", value, states, "states")
     return found
+
+
+def is_ordered(value: object) -> bool:
+    """Whether a value holds items in an order of its own: not a set, and not one text."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | set | frozenset)
+
+
+def own_labels(values: Any) -> tuple[str, ...] | None:
+    """The keys of a mapping, or the index of a pandas object unless it only numbers the rows."""
+    if isinstance(values, Mapping):
+        return tuple(map(str, values))
+    if not hasattr(values, "axes"):
+        return None
+    index = values.index
+    is_numbering = type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
+    return None if is_numbering else tuple(map(str, index))
 
 
 def unknown_name(what: str, value: object, names: Collection[str], plural: str) -> UnknownName:

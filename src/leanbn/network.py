@@ -9,7 +9,7 @@ from typing import Any
 
 from leanbn.arrays import Floats
 from leanbn.errors import ModelError, UnknownName
-from leanbn.labels import listing, printable, unknown_name
+from leanbn.labels import is_ordered, listing, printable, unknown_name
 from leanbn.models.protocol import LocalModel
 from leanbn.models.signature import Signature
 from leanbn.models.table import Table, check_together
@@ -39,7 +39,7 @@ class Network:
         description: str = "",
         provenance: Mapping[str, Any] | None = None,
     ) -> None:
-        given = tuple(nodes)
+        given = _only_nodes(nodes)
         self.name, self.description, self.provenance = name, description, dict(provenance or {})
         self.variables = tuple(node.name for node in given)
         self._positions = {variable: i for i, variable in enumerate(self.variables)}
@@ -87,6 +87,16 @@ class Network:
         states = map(self._states.__getitem__, (*self.parent_indices[index], index))
         return Signature((*self.nodes[index].parents, variable), tuple(states))
 
+    def ancestral_set(self, nodes: Iterable[int]) -> set[int]:
+        """These node numbers, and those of all their ancestors."""
+        found = set(nodes)
+        waiting = list(found) if len(found) < len(self) else []
+        while waiting:
+            fresh = [parent for parent in self.parent_indices[waiting.pop()] if parent not in found]
+            found.update(fresh)
+            waiting.extend(fresh)
+        return found
+
     @cached_property
     def child_indices(self) -> tuple[tuple[int, ...], ...]:
         children: list[list[int]] = [[] for _ in self.variables]
@@ -113,7 +123,7 @@ class Network:
 
     def replace(self, *nodes: Node) -> Network:
         """A network in which these nodes take the places of those with their names."""
-        replacements = {self.index(node.name): node for node in nodes}
+        replacements = {self.index(node.name): node for node in _only_nodes(nodes)}
         return self.with_nodes(replacements.get(i, node) for i, node in enumerate(self.nodes))
 
     def remove(self, *variables: str) -> Network:
@@ -211,3 +221,13 @@ class Network:
                 model = shared.setdefault(key, model.labelled(None))
             checked.append(node if model is node.model else node.with_model(model))
         return tuple(checked)
+
+
+def _only_nodes(nodes: Iterable[Node]) -> tuple[Node, ...]:
+    if not is_ordered(nodes):
+        raise ModelError(f"a network takes a list of Node objects, not {nodes!r:.60}")
+    given = tuple(nodes)
+    for node in given:
+        if not isinstance(node, Node):
+            raise ModelError(f"expected a Node(name, states, parents, model=...), not {node!r:.60}")
+    return given

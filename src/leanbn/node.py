@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from leanbn.errors import ModelError
+from leanbn.labels import is_ordered
 from leanbn.models.protocol import LocalModel
 
 
@@ -31,6 +32,7 @@ class Node:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise ModelError(f"a node's name must be text that is not empty, not {self.name!r}")
+        object.__setattr__(self, "name", str(self.name))  # not a NumPy string
         object.__setattr__(self, "states", self._distinct("state", self.states))
         object.__setattr__(self, "parents", self._distinct("parent", self.parents))
         if not self.states:
@@ -55,7 +57,7 @@ class Node:
         return twin
 
     def _distinct(self, what: str, given: Iterable[object]) -> tuple[str, ...]:
-        if isinstance(given, str | set | frozenset):
+        if type(given) not in (list, tuple) and not is_ordered(given):
             raise ModelError(f"node {self.name}: give its {what}s as a list, not as {given!r}")
         names = tuple(map(str, given))
         if len(set(names)) < len(names):

@@ -185,7 +185,6 @@ def test_belief_propagation_needs_a_network_without_loops():
         ({"flu": {"yes": 1}}, "no weight for 'no'"),
         ({"flu": {"yes": math.nan, "no": 1}}, "unusable likelihood"),
         ({"flu": 0}, "unknown state 0"),
-        ({"flu": None}, "unknown state None"),
         (["flu"], "maps variables to states"),
     ],
 )

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -92,10 +93,15 @@ def test_names_are_matched_whatever_order_the_node_lists_them_in():
     ("model", "chance"),
     [
         (noisy_or([0.8, 0.3], 0.1, inactive="no"), 1 - 0.2 * 0.9),
-        (noisy_or({"b": 0.3, "a": 0.8}, 0.1, inactive=["no", "no"], effect="no"), 1 - 0.2 * 0.9),
+        (
+            noisy_or({"b": 0.3, "a": 0.8}, 0.1, inactive=["no", "no"], effect=["no", "yes"]),
+            1 - 0.2 * 0.9,
+        ),
         (noisy_and({"b": 0.3, "a": 0.8}, 0.1, inactive="no"), 0.7 * 0.9),
         (noisy_min([[0.8, 0.2], [0.3, 0.7]], [0.1, 0.9], neutral="yes"), 0.7 * 0.9),
-        (noisy_min([0.8, 0.3], 0.1, neutral="yes", effect="yes"), 0.7 * 0.9),
+        (noisy_or(pd.Series({"b": 0.3, "a": 0.8}), 0.1, inactive="no"), 1 - 0.2 * 0.9),
+        (noisy_or([0.8, 0.3], 0.1, inactive="no", effect=np.array(["no", "yes"])), 1 - 0.2 * 0.9),
+        (noisy_max([pd.Series({"yes": 0.8}), 0.3], inactive="no"), 0.8),
         (noisy_min([0.8, 0.3], 0.1, neutral="yes", effect=["no", "yes"]), 0.7 * 0.9),
         (Logistic({"b": 5, "a": 2}, threshold=1, inactive="no"), 1 / (1 + np.exp(-1))),
     ],
@@ -131,6 +137,18 @@ def test_a_wide_gate_gives_rows_but_no_table():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
+        (lambda: noisy_or(0.8), "in a list or a mapping"),
+        (lambda: noisy_or({0.8, 0.3}), "in a list or a mapping"),
+        (lambda: noisy_or([0.8], effect="yes"), "List all of its states"),
+        (lambda: dual(["a", "b"]), "one by one"),
+        (
+            lambda: attach(noisy_or({"a": {"yes": 0.8}}), ["yes", "no"], a=["yes", "no"]),
+            r"wrong way round. Give effect=\['no', 'yes'\]",
+        ),
+        (
+            lambda: attach(Logistic([1], effect=["0", "1"]), ["0", "1"], a=["True", "False"]),
+            "none of a, which lists 'True' first",
+        ),
         (lambda: noisy_or([1.2]), "cause 0 has the strength 1.2"),
         (lambda: noisy_or({"a": np.nan}), "a has the strength nan"),
         (lambda: noisy_max([[0.5, 0.2, 0.2]]), "cause 0 sums to 0.9"),

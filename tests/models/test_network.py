@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
@@ -131,3 +132,33 @@ def test_networks_pickle(rng):
 )
 def test_values_find_states_by_label_and_only_when_one_fits(value, labels, position):
     assert find_label(value, labels) == position
+
+
+def test_labelled_probabilities_are_matched_by_label():
+    cases = pd.DataFrame({"a": ["y", "y", "y", "n"], "b": [1, 1, 0, 0]})
+    net = Network(
+        [
+            Node("a", ["n", "y"], model=Table(cases["a"].value_counts(normalize=True))),
+            Node("b", [1, 0], ["a"], model=Table(pd.crosstab(cases.a, cases.b, normalize="index"))),
+            Node("c", ["n", "y"], model=Table({"y": 0.1, "n": 0.9})),
+            Node("d", ["n", "y"], model=Table(pd.Series([0.2, 0.8]))),
+        ]
+    )
+    assert [net.table(v).tolist() for v in "acd"] == [[0.25, 0.75], [0.9, 0.1], [0.2, 0.8]]
+    assert_allclose(net.table("b"), [[0, 1], [2 / 3, 1 / 3]])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Node("a", 2, model=Table(COIN)),
+        lambda: Network([("a", "b")]),
+        lambda: Network(node("a")),
+        lambda: Network([]).add([node("a")]),
+        lambda: Network([node("a", rows=1.0)]),
+        lambda: Network([node("a", rows={"no": 0.5, "maybe": 0.5})]),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_refused(build):
+    with pytest.raises(ModelError):
+        build()

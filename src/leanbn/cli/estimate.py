@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
 from leanbn.cli.output import print_json
+from leanbn.cli.query_report import write_report
 from leanbn.display.terminal import print_posterior, print_text
 from leanbn.evidence import Evidence
 from leanbn.network import Network
@@ -37,25 +37,11 @@ def run_estimate(
 ) -> None:
     from leanbn.sampling.estimate import estimate
 
-    if arguments.report:
-        from leanbn.display.destination import check_destination
-
-        check_destination(arguments.report)
     options = {name: getattr(arguments, name) for name in (*OPTIONS, "method", "threads")}
     guess = estimate(net, evidence, targets, **options)
     note = f"Estimated by {guess.summary}."
     if arguments.report:
-        from leanbn.display.pages import write_network_page
-
-        write_network_page(
-            arguments.report,
-            net,
-            guess.marginals,
-            title=Path(arguments.network).name,
-            standard_errors=guess.standard_errors,
-            note=note,
-            first=targets[0] if targets else None,
-        )
+        write_report(arguments, net, guess.marginals, guess.standard_errors, note)
     if arguments.json:
         print_json(guess.to_dict() | {"evidence": evidence})
     else:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from leanbn.errors import UsageError
-from leanbn.labels import state_index
+from leanbn.labels import find_label, listing, state_index
 from leanbn.network import Network
 
 if TYPE_CHECKING:
@@ -32,8 +32,12 @@ def add_memory_limit(parser: argparse.ArgumentParser) -> None:
 
 def size_in_bytes(text: str) -> float:
     number = text.strip().upper().removesuffix("B")
+    base, number = 1024.0 if number.endswith("I") else 1000.0, number.removesuffix("I")
     power = "KMGT".find(number[-1:] or "?") + 1
-    return float(number[:-1] if power else number) * 1000.0**power
+    try:
+        return float(number[:-1] if power else number) * base**power
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size like 500MB or 4GB") from None
 
 
 def add_evidence(parser: argparse.ArgumentParser) -> None:
@@ -69,12 +73,20 @@ def _parse_value(variable: str, states: Sequence[str], text: str) -> Any:
     except UsageError:
         if len(parts) == 1 and ":" not in text:
             raise
+    if any("=" in part and find_label(part.rsplit(":", 1)[0], states) is None for part in parts):
+        raise UsageError(f"{variable}={text} looks like several findings. Give each its own -e.")
     if any(part.strip() in states or ":" not in part for part in parts):
         return [states[state_index(variable, states, part)] for part in parts]
     weights = dict(part.rsplit(":", 1) for part in parts)
     if len(weights) < len(parts):
         raise UsageError(f"the likelihood of {variable} names a state twice")
-    return weights
+    try:
+        return {state: float(weight) for state, weight in weights.items()}
+    except ValueError:
+        raise UsageError(
+            f"{text!r} is neither a state of {variable} nor a likelihood like A:4,B:1. "
+            f"The states are {listing(states)}."
+        ) from None
 
 
 def add_scheduler(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import math
-from pathlib import Path
 
 from leanbn.cli import estimate
 from leanbn.cli.networks import open_network
 from leanbn.cli.options import add_evidence, add_memory_limit, add_threads, parse_evidence
 from leanbn.cli.output import print_json
+from leanbn.cli.query_report import write_report
 from leanbn.display import answers
 from leanbn.display.destination import check_destination
 from leanbn.display.terminal import print_posterior
@@ -55,6 +55,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.report:
         check_destination(arguments.report)
     net = open_network(arguments.network)
+    if stray := [name for name in arguments.targets if "=" in name and name not in net]:
+        raise UsageError(f"{stray[0]} looks like a finding. Put -e before each finding.")
     if arguments.do:
         from leanbn.reasoning.intervention import do
 
@@ -75,18 +77,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _marginals(engine: Engine, evidence: Evidence, arguments: argparse.Namespace) -> None:
     posterior = engine.marginals(evidence, arguments.targets or None, method=arguments.method)
     if arguments.report:
-        from leanbn.display.pages import write_network_page
-
         everything = engine.plan(evidence)
         is_cheap = everything.nanoseconds < 1e9 and everything.fits(engine.memory_limit)
-        write_network_page(
-            arguments.report,
-            engine.net,
-            engine.marginals(evidence) if is_cheap else posterior,
-            title=Path(arguments.network).name,
-            note=f"After the intervention {', '.join(arguments.do)}." if arguments.do else "",
-            first=next(iter(arguments.targets), None),
-        )
+        write_report(arguments, engine.net, engine.marginals(evidence) if is_cheap else posterior)
     if arguments.json:
         print_json({"marginals": posterior.to_dict(), "evidence": evidence})
     else:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from leanbn.arrays import Codes, Floats
 from leanbn.errors import ImpossibleEvidence, UsageError
-from leanbn.evidence import Evidence, Findings, read_evidence, read_targets
+from leanbn.evidence import Evidence, Findings, read_evidence, read_targets, stated_findings
 from leanbn.inference import program as p
 from leanbn.inference.conflicts import impossible_evidence
 from leanbn.inference.counts import Counter, Counts
@@ -56,8 +57,8 @@ class Engine:
     ) -> None:
         if not isinstance(net, Network):
             raise UsageError(f"an engine needs a Network, as from leanbn.load, not {net!r:.60}")
-        if memory_limit is not None and not memory_limit > 0:
-            raise UsageError(f"memory_limit is {memory_limit}; give a number of bytes above 0")
+        if memory_limit is not None and not (isinstance(memory_limit, Real) and memory_limit > 0):
+            raise UsageError(f"memory_limit is {memory_limit!r}; give a number of bytes above 0")
         self.net, self.memory_limit = net, memory_limit
         self._asked_threads, self.threads = threads, thread_count(threads)
         self._planner = Planner(net, memory_limit)
@@ -68,6 +69,8 @@ class Engine:
     ) -> Posterior:
         """The posterior of each target, or of every variable."""
         findings = read_evidence(self.net, evidence)
+        if evidence is not None and len(findings.observed) < len(evidence):
+            evidence = stated_findings(evidence)
         wanted, layout, width = self._layouts(_hashable(targets))
         if method == "elimination":
             parts = [np.asarray(self.query([target], evidence)) for target in layout]
@@ -80,7 +83,7 @@ class Engine:
 
     def query(self, variables: Iterable[str] | str, evidence: Evidence | None = None) -> Joint:
         """The joint posterior of some variables, with an axis for each in the order given."""
-        names = [variables] if isinstance(variables, str) else list(variables)
+        names = _names_to_join(variables)
         findings, wanted = read_evidence(self.net, evidence), read_targets(self.net, names)
         if len(wanted) < len(names):
             raise UsageError("a joint query names a variable twice. Name each once.")
@@ -92,7 +95,8 @@ class Engine:
         out = np.zeros((1, table[place].size))
         self._answer(plan, findings, evidence, out)
         table[place] = (out / out.sum()).reshape(table[place].shape)
-        return Joint(names, list(map(self.net.states, names)), table)
+        nodes = [self.net.nodes[v] for v in wanted]
+        return Joint([node.name for node in nodes], [node.states for node in nodes], table)
 
     def log_probability(self, evidence: Evidence | None = None) -> float:
         """The natural log of the evidence's probability or expected weight; -inf if impossible."""
@@ -111,7 +115,8 @@ class Engine:
         self, variables: Iterable[str] | str, evidence: Evidence | None = None
     ) -> Likeliest:
         """The likeliest joint states of some variables, with all others summed out."""
-        findings, wanted = read_evidence(self.net, evidence), read_targets(self.net, variables)
+        names = _names_to_join(variables)
+        findings, wanted = read_evidence(self.net, evidence), read_targets(self.net, names)
         trace = self._trace(findings, evidence, wanted)
         states, nodes = trace.likeliest(), self.net.nodes
         assignment = {nodes[v].name: nodes[v].states[states[v]] for v in wanted}
@@ -215,14 +220,14 @@ class Engine:
         self, plan: Plan, findings: Findings, evidence: Evidence | None, out: Floats
     ) -> None:
         if self._run(plan, findings, out) == -math.inf:
-            raise impossible_evidence(evidence or {}, self._may_be_possible)
+            raise impossible_evidence(stated_findings(evidence), self._may_be_possible)
 
     def _trace(self, findings: Findings, evidence: Evidence | None, best: tuple[int, ...]) -> Trace:
         plan = self._plan(p.TRACE, findings, best)
         plan.require(self.memory_limit)
         trace = Trace(plan.stages[0], self._case(findings), self.threads)
         if trace.log_total == -math.inf:
-            raise impossible_evidence(evidence or {}, self._may_be_possible)
+            raise impossible_evidence(stated_findings(evidence), self._may_be_possible)
         return trace
 
     def _may_be_possible(self, evidence: Evidence) -> bool:
@@ -240,8 +245,21 @@ class Engine:
         return f"<Engine for {self.net!r}>"
 
 
-def _hashable(targets: Targets) -> tuple[str, ...] | str | None:
-    return targets if targets is None or isinstance(targets, str) else tuple(targets)
+def _names_to_join(variables: Iterable[str] | str) -> Collection[str]:
+    if variables is None or isinstance(variables, dict):
+        raise UsageError("name the variables first and the evidence second: (['A'], {'B': 'yes'})")
+    return _hashable([variables] if isinstance(variables, str) else variables) or ()
+
+
+def _hashable(targets: Targets) -> tuple[str, ...] | frozenset[str] | str | None:
+    if targets is None or isinstance(targets, str):
+        return targets
+    try:
+        names = frozenset(targets) if isinstance(targets, set | frozenset) else tuple(targets)
+        hash(names)
+    except TypeError:
+        raise UsageError(f"targets are a name or a list of names, not {targets!r:.60}") from None
+    return names
 
 
 def _layout(net: Network, targets: Targets) -> tuple[tuple[int, ...] | None, Layout, int]:

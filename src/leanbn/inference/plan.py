@@ -50,8 +50,8 @@ class Plan:
         allowed = default_limit() if memory_limit is None else memory_limit
         raise TooLarge(
             f"this exact query needs {'about' if self.is_possible else 'more than'} "
-            f"{self.bytes / 1e6:,.3g} MB (tables of {self.width} variables), and "
-            f"{allowed / 1e6:,.3g} MB are allowed. Ask for fewer targets, observe more variables, "
+            f"{_size(self.bytes)} (tables of {self.width} variables), and "
+            f"{_size(allowed)} are allowed. Ask for fewer targets, observe more variables, "
             "raise the memory limit, or sample with leanbn.estimate (leanbn query --method auto), "
             "which uses importance sampling.",
             self.bytes,
@@ -73,3 +73,8 @@ class Plan:
             f"<Plan: {self.method}{stages}, width {self.width}, {self.cells:,.0f} cells, "
             f"{self.bytes:,.0f} bytes>"
         )
+
+
+def _size(count: float) -> str:
+    power = sum(count >= 999.5 * 1000**i for i in range(4))
+    return f"{count / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"

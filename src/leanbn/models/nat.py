@@ -73,6 +73,8 @@ class NAT(LocalModel):
         inactive: StateNames = None,
         effect: EffectStates = None,
     ) -> None:
+        if not isinstance(tree, Tree):
+            raise ModelError(f"a NAT starts with its tree, as dual('A', 'B'), not {tree!r:.60}")
         read = read_causes(causes, inactive, entries_are_rows=True)
         size = effect_size([*(entry for cause in read for entry in cause.entries), leak], effect)
         labels = effect_labels(effect, inactive, size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from leanbn.errors import ModelError
@@ -64,6 +65,11 @@ def gate(kind: Kind, *inputs: Tree | Leaf) -> Tree:
     for each in inputs:
         if isinstance(each, Tree) and (each.kind == kind or len(each.inputs) < 2):
             flat.extend(each.inputs)
+        elif not isinstance(each, Tree | str | Integral):
+            raise ModelError(
+                f"a gate's inputs are names, positions, LEAK or gates, not {each!r:.60}. "
+                f"Give them one by one, as in {kind}('A', 'B')."
+            )
         else:
             flat.append(each)
     if len(flat) == 1 and isinstance(flat[0], Tree):

@@ -83,7 +83,7 @@ def noisy_min(
     """
     read = read_causes(causes, neutral, entries_are_rows=True)
     labels = effect_labels(effect, neutral, _size(read, leak, effect))
-    if effect is None or isinstance(effect, str):
+    if effect is None:
         labels = labels[::-1]  # a single name is of the effect's neutral state, its highest
     return _single_gate(causes, read, leak, labels, inhibiting=True)
 

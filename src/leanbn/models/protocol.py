@@ -101,6 +101,7 @@ class LocalModel(ABC):
             return self
         axes = written.axes_for(signature)
         _check_shape((*(self.shape[axis] for axis in axes), self.shape[-1]), signature)
+        written.check_complete(axes, signature)
         on_axes = zip((*axes, -1), signature.variables, signature.states, strict=True)
         return self.reordered(axes, [written.state_order(*each) for each in on_axes])
 

@@ -10,6 +10,8 @@ import numpy as np
 from leanbn.errors import ModelError
 from leanbn.labels import listing, state_index
 
+ACTIVE_SOUNDING = frozenset(("yes", "y", "true", "t", "present", "on", "positive"))
+
 
 class Signature(NamedTuple):
     """A node's variables and their states: the parents in order, then the node."""
@@ -48,6 +50,19 @@ class Written(NamedTuple):
         if absent := [parent for parent in parents if parent not in position]:
             raise ModelError(f"its model says nothing of {listing(absent)}. Give every parent.")
         return tuple(position[parent] for parent in parents)
+
+    def check_complete(self, axes: Sequence[int], signature: Signature) -> None:
+        """Refuse to take "yes" as inactive by position, once other states go by their names."""
+        if not any(label is not None for labels in self.states for label in labels):
+            return
+        for axis, variable, states in zip((*axes, -1), *signature, strict=True):
+            is_unnamed = self.states[axis] == (None, None)
+            if is_unnamed and states[0].strip().casefold() in ACTIVE_SOUNDING:
+                how = f"effect={list(states[::-1])}" if axis == -1 else "its inactive state"
+                raise ModelError(
+                    f"its model names some states but none of {variable}, which lists "
+                    f"{states[0]!r} first and so would be read the wrong way round. Give {how}."
+                )
 
     def state_order(self, axis: int, variable: str, states: Sequence[str]) -> tuple[int, ...]:
         """For each state of the variable, its position on this axis of the model."""

@@ -6,13 +6,15 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from leanbn.arrays import Floats, Ints, frozen_floats
 from leanbn.errors import ModelError
+from leanbn.labels import own_labels
 from leanbn.models.distributions import are_exact, normalised
 from leanbn.models.protocol import LocalModel
-from leanbn.models.signature import Signature
+from leanbn.models.signature import Signature, Written
 
 SMALL_TABLE = 1000  # cells
 
@@ -20,19 +22,26 @@ SMALL_TABLE = 1000  # cells
 class Table(LocalModel):
     """One row per combination of parent states. Axes: the parents in order, then the node.
 
+    A mapping from states to probabilities, a pandas Series and a DataFrame (a row for each state of
+    the one parent) are matched to the states by label.
+
     Rows are checked when a network is built, where errors can name the node and its states.
     """
 
     family = "table"
 
-    def __init__(self, values: ArrayLike) -> None:
+    def __init__(self, values: ArrayLike | Mapping[Any, float]) -> None:
         self._checked = False
         self._problem: str | None = None
         try:
-            self.values = frozen_floats(values)
+            self.values = frozen_floats(
+                list(values.values()) if isinstance(values, Mapping) else values
+            )
         except ModelError as error:
             self.values, self._problem = frozen_floats([]), str(error)
-        self.shape = self.values.shape
+        self.shape = self.values.shape or (0,)
+        if hasattr(values, "keys") and not self._problem:
+            self.written = _written_labels(values, self.shape)
 
     @property
     def parameter_count(self) -> int:
@@ -46,9 +55,11 @@ class Table(LocalModel):
             raise ModelError(self._problem)
         return self.values
 
-    def fitted_to(self, signature: Signature) -> Table:
+    def fitted_to(self, signature: Signature) -> LocalModel:
         values = self.to_table()
-        super().fitted_to(signature)
+        in_order = super().fitted_to(signature)
+        if in_order is not self:
+            return in_order.fitted_to(signature)
         if self._checked:
             return self
         has_parents = values.ndim > 1
@@ -58,6 +69,9 @@ class Table(LocalModel):
         table = self if mended is values else Table(mended)
         table._checked = True
         return table
+
+    def reordered(self, axes: Sequence[int], state_orders: Sequence[Sequence[int]]) -> Self:
+        return type(self)(self.values.transpose(*axes, -1)[np.ix_(*state_orders)])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -74,9 +88,18 @@ class Table(LocalModel):
         return cls(values.reshape(shape))
 
 
+def _written_labels(values: Any, shape: tuple[int, ...]) -> Written | None:
+    labels = [own_labels(values), *([own_labels(values.T)] if len(shape) == 2 else [])]
+    if not any(labels) or len(labels) != len(shape):
+        return None
+    return Written(None, tuple(each or (None,) * n for each, n in zip(labels, shape, strict=True)))
+
+
 def check_together(tables: Sequence[Table]) -> None:
     """Pass the sound ones among many small tables at once. The rest are checked one by one."""
-    small = [t for t in tables if not t._checked and t.shape and 0 < t.values.size <= SMALL_TABLE]
+    small = [
+        t for t in tables if not t._checked and t.values.ndim and 0 < t.values.size <= SMALL_TABLE
+    ]
     if small:
         for table, is_exact in zip(small, are_exact([t.values for t in small]), strict=True):
             table._checked = bool(is_exact)

@@ -9,11 +9,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from leanbn.errors import UsageError
-from leanbn.evidence import Evidence
+from leanbn.evidence import Evidence, read_evidence, stated_findings
 from leanbn.inference.engine import Engine
 from leanbn.labels import printable, state_index
 from leanbn.network import Network
-from leanbn.sampling.query import as_dict
 
 Event: TypeAlias = tuple[str, object]  # a variable and one of its states
 ROUNDING = 1e-10  # of a log odds ratio that counts as zero
@@ -63,7 +62,8 @@ def explaining_away(
     Each is a (variable, state) pair. `evidence` is known throughout.
     """
     events = [_read_event(net, event) for event in (cause, other, effect)]
-    background = as_dict(evidence)
+    read_evidence(net, evidence)
+    background = stated_findings(evidence)
     names = [name for name, _ in events]
     if len(set(names) - set(background)) < 3:
         raise UsageError("the effect and the two causes must be three variables without evidence")

@@ -9,13 +9,12 @@ import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.errors import UsageError
-from leanbn.evidence import Evidence, describe_finding, read_evidence
+from leanbn.evidence import Evidence, describe_finding, read_evidence, stated_findings
 from leanbn.inference.engine import Engine
 from leanbn.labels import printable
 from leanbn.network import Network
 from leanbn.posterior import Distribution
 from leanbn.reasoning.structure import reachable
-from leanbn.sampling.query import as_dict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -148,7 +147,7 @@ def mutual_information(
 def _checked(net: Network, target: str, evidence: Evidence | None) -> dict[str, Any]:
     if net.index(target) in read_evidence(net, evidence).observed:
         raise UsageError(f"{target} is observed, so there is nothing to explain. Drop its finding.")
-    return as_dict(evidence)
+    return stated_findings(evidence)
 
 
 def _linked(net: Network, target: str, evidence: Evidence) -> set[str]:

@@ -9,13 +9,12 @@ import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.errors import ImpossibleEvidence, ModelError, UsageError
-from leanbn.evidence import Evidence, read_evidence
+from leanbn.evidence import Evidence, read_evidence, stated_findings
 from leanbn.inference.engine import Engine
 from leanbn.models.distributions import normalised
 from leanbn.models.table import Table
 from leanbn.network import Network
 from leanbn.posterior import Posterior
-from leanbn.sampling.query import as_dict
 
 
 def do(net: Network, settings: Evidence) -> Network:
@@ -24,11 +23,12 @@ def do(net: Network, settings: Evidence) -> Network:
     Each is set to a state, or at random by a mapping from its states to probabilities. Unlike an
     observation, this says nothing about the variable's causes.
     """
+    read_evidence(net, settings)
     nodes = (
         dataclasses.replace(
             net.node(name), parents=(), model=Table(_distribution(net, name, value))
         )
-        for name, value in as_dict(settings).items()
+        for name, value in settings.items()
     )
     return net.replace(*nodes)
 
@@ -46,7 +46,8 @@ def fix_marginal(
     result's `evidence` holds the likelihood that has the same effect, for use in other queries.
     """
     wanted, states = _distribution(net, variable, marginal), net.states(variable)
-    given = as_dict(evidence)
+    read_evidence(net, evidence)
+    given = stated_findings(evidence)
     if variable in given:
         raise UsageError(f"{variable} has both a finding and a fixed marginal. Give only one.")
     engine = Engine(net)

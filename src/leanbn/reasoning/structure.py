@@ -9,7 +9,6 @@ from leanbn.errors import UsageError
 from leanbn.evidence import read_targets
 from leanbn.labels import listing, printable
 from leanbn.network import Network
-from leanbn.sampling.query import with_ancestors
 
 Names: TypeAlias = str | Iterable[str]
 Visit: TypeAlias = tuple[int, bool]  # a node, and whether it was reached from one of its parents
@@ -38,19 +37,22 @@ class Independence(NamedTuple):
         return printable(f"{self.variable} is independent of {listing(self.others)}{condition}")
 
 
-def d_separated(net: Network, first: Names, second: Names, given: Names = ()) -> bool:
+def d_separated(net: Network, first: Names, second: Names, given: Names | None = None) -> bool:
     """Whether the graph makes two variables, or sets of them, independent once `given` is seen."""
     return active_path(net, first, second, given) is None
 
 
-def active_path(net: Network, first: Names, second: Names, given: Names = ()) -> ActivePath | None:
+def active_path(
+    net: Network, first: Names, second: Names, given: Names | None = None
+) -> ActivePath | None:
     """A shortest path that `given` leaves open, or None if there is none.
 
     >>> import leanbn
     >>> active_path(leanbn.example("burglary"), "Burglary", "Earthquake", given="JohnCalls")
     Burglary -> Alarm <- Earthquake
     """
-    sources, goals, seen = (set(read_targets(net, names)) for names in (first, second, given))
+    groups = (first, second, () if given is None else given)
+    sources, goals, seen = (set(read_targets(net, names)) for names in groups)
     if twice := (sources & goals) | (seen & (sources | goals)):
         raise UsageError(
             f"{listing([net.variables[node] for node in sorted(twice)])} may be only one of the "
@@ -76,7 +78,7 @@ def reachable(
     A node that is `weighed` by a likelihood opens common effects, as one that is seen does, but
     blocks nothing.
     """
-    open_effects = with_ancestors(net, [*seen, *weighed])
+    open_effects = net.ancestral_set([*seen, *weighed])
     came_from: dict[Visit, Visit | None] = {(source, False): None for source in sources}
     queue = list(came_from)
     for visit in queue:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from leanbn.arrays import MISSING, Bools, Floats, Ints
 from leanbn.errors import UsageError
-from leanbn.evidence import Evidence, read_evidence, read_targets
+from leanbn.evidence import Evidence, read_evidence, read_targets, stated_findings
 from leanbn.network import Network
 from leanbn.posterior import Posterior, flat_layout
 from leanbn.sampling.program import SIZE, SLOT, Flat, flatten
@@ -83,8 +83,8 @@ def read_query(
         log_scale += math.log(weights.max())
     weighed = [*findings.observed, *findings.likelihoods]
     roles = np.full(len(net), UNUSED, np.int64)
-    roles[list(with_ancestors(net, wanted))] = BARREN
-    roles[list(with_ancestors(net, weighed))] = ABOVE_EVIDENCE
+    roles[list(net.ancestral_set(wanted))] = BARREN
+    roles[list(net.ancestral_set(weighed))] = ABOVE_EVIDENCE
     roles[weighed] = WEIGHED
     relevant, barren = (
         flat.order[roles[flat.order] > BARREN],
@@ -95,27 +95,10 @@ def read_query(
     slots = slots_of(flat, wanted)
     has_choice = np.repeat((observed < 0) & (variables[: len(net), SIZE] > 1), net.sizes)
     is_open = has_choice[slots] & (likelihoods[slots] > 0)
-    return Query(net, as_dict(evidence), wanted, slots, is_open, flat, task, log_scale)
-
-
-def as_dict(evidence: Evidence | None) -> dict[str, Any]:
-    """A copy of the evidence, which may be a row of a frame."""
-    if evidence is not None and not hasattr(evidence, "items"):
-        raise UsageError(f"evidence maps variables to states: not {evidence!r}")
-    return {} if evidence is None else dict(evidence.items())
+    return Query(net, stated_findings(evidence), wanted, slots, is_open, flat, task, log_scale)
 
 
 def slots_of(flat: Flat, nodes: Iterable[int]) -> Ints:
     starts, sizes = flat.program.variables[list(nodes)][:, [SLOT, SIZE]].T
     slots: Ints = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
     return slots
-
-
-def with_ancestors(net: Network, nodes: Iterable[int]) -> set[int]:
-    found = set(nodes)
-    waiting = list(found) if len(found) < len(net) else []
-    while waiting:
-        fresh = [parent for parent in net.parent_indices[waiting.pop()] if parent not in found]
-        found.update(fresh)
-        waiting.extend(fresh)
-    return found

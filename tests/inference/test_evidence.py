@@ -1,0 +1,65 @@
+"""Evidence and targets as people really pass them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import leanbn
+from leanbn import Engine, Network, Node, Table, UsageError
+from leanbn.cli.options import parse_evidence, size_in_bytes
+
+CAR = leanbn.example("car")
+
+
+def single(*states):
+    return Engine(Network([Node("a", states, model=Table([0.25, 0.75]))]))
+
+
+@pytest.mark.parametrize("empty", [None, np.nan, pd.NA])
+def test_the_empty_cells_of_a_row_are_unobserved(empty):
+    seen = {"Starts": "no"}
+    row = pd.Series(seen | {"Radio": empty}, dtype=object)
+    posterior = Engine(CAR).marginals(row)
+    assert posterior.to_dict() == Engine(CAR).marginals(seen).to_dict()
+    assert posterior.evidence == leanbn.estimate(CAR, row, seed=0).marginals.evidence == seen
+    assert [each.variable for each in leanbn.explain(CAR, "Gas", row).influences] == ["Starts"]
+    with pytest.raises(UsageError, match="could mean its state 'None'"):
+        single("None", "Some").marginals({"a": empty})
+    with pytest.raises(UsageError, match="one state"):
+        leanbn.do(CAR, row)
+
+
+def test_a_list_of_weights_is_not_taken_for_numbered_states():
+    with pytest.raises(UsageError, match="as a mapping"):
+        single(0, 1).marginals({"a": [0, 1]})
+    assert single(0, 1).marginals({"a": {0, 1}})["a"][1] == 0.75
+    assert single(0, 1).marginals({"a": [1]})["a"][1] == 1
+
+
+def test_a_set_of_variables_takes_the_order_of_the_network():
+    assert Engine(CAR).query(set(CAR)).variables == CAR.variables
+
+
+def test_no_condition_can_be_given_as_none():
+    assert leanbn.d_separated(CAR, "Radio", "Gas", None)
+
+
+def test_the_command_line_reads_numbers():
+    assert parse_evidence(CAR, ["Gas=yes:4,no:1"]) == {"Gas": {"yes": 4.0, "no": 1.0}}
+    assert [size_in_bytes(text) for text in ("2GiB", "2gb")] == [2**31, 2e9]
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda engine: engine.query({"Gas": "no"}), "evidence second"),
+        (lambda engine: engine.marginal_map({"Gas": "no"}), "evidence second"),
+        (lambda engine: engine.marginals({}, [["Gas"]]), "list of names"),
+        (lambda engine: engine.marginals(pd.DataFrame({"Gas": ["no"]})), "predict_proba"),
+        (lambda _: Engine(CAR, memory_limit="1GB"), "number of bytes"),
+        (lambda _: parse_evidence(CAR, ["Gas=no,Radio=yes"]), "its own -e"),
+    ],
+)
+def test_mistakes_are_named(ask, message):
+    with pytest.raises(UsageError, match=message):
+        ask(Engine(CAR))
