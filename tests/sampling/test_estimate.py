@@ -12,6 +12,7 @@ from leanbn import Engine, Network, Node, estimate, noisy_or
 from leanbn.cli.main import main
 from leanbn.compiled import kernel_mode
 from leanbn.sampling import gibbs
+from leanbn.sampling.budget import Budget
 from leanbn.sampling.guide import Guide, make_guide
 from leanbn.sampling.query import read_query
 from leanbn.sampling.result import Unreliable
@@ -191,8 +192,8 @@ def test_weighting_notices_a_cause_that_it_never_drew():
 
 def test_chains_find_what_a_misled_guide_misses():
     query = read_query(rare_cause(), {"effect": "yes"}, None, 0)
-    assert Scouts(query, Guide(query, query, query)).missed_share(math.log(1e-10)) > 0.9
-    assert Scouts(query, make_guide(query)).missed_share(math.log(1e-7)) == 0
+    assert Scouts(query, Guide(query, query, query)).doubt(math.log(1e-10), 1).missed > 0.9
+    assert Scouts(query, make_guide(query)).doubt(math.log(1e-7), 1).missed == 0
 
 
 @pytest.mark.parametrize(("findings", "seed"), [(5, 13), (11, 19), (11, 51), (11, 59)])
@@ -340,3 +341,31 @@ def test_the_command_prints_the_library_s_estimate(capsys, tmp_path):
     assert list(guess.to_pandas()["standard_error"]) == list(
         guess.standard_errors["Alarm"].values()
     )
+
+
+def test_auto_turns_to_gibbs_sampling_when_the_weights_collapse():
+    causes = [Node(f"c{i}", ["no", "yes"], model=leanbn.Table([0.999, 0.001])) for i in range(18)]
+    model = leanbn.Logistic([8] * 18, threshold=30)
+    net = Network([*causes, Node("e", ["no", "yes"], [c.name for c in causes], model=model)])
+    guess = leanbn.estimate(net, {"e": "yes"}, samples=20_000, seed=1)
+    exact = leanbn.Engine(net).marginals({"e": "yes"})["c0"]["yes"]
+    assert guess.method == "gibbs"
+    assert abs(guess.marginals["c0"]["yes"] - exact) < 4 * guess.standard_errors["c0"]["yes"] < 0.05
+
+
+def test_a_run_with_no_limit_grows_while_it_is_coarse():
+    budget = Budget(None, None, None, may_extend=True)
+    rounds = [(0, math.inf), (100_000, 0.001), (100_000, 0.05), (1_600_000, 0.05)]
+    assert [budget.next_round(*each, 50) for each in rounds] == [100_000, 0, 300_000, 0]
+    assert Budget(100_000, None, None, may_extend=True).next_round(100_000, 0.05, 50) == 0
+
+
+def test_errors_allow_for_heavy_worlds_that_are_drawn_only_now_and_then():
+    """Many runs meet one of the two rare causes and never the other."""
+    cause = Node("cause", ["none", "a", "b"], model=leanbn.Table([1 - 1e-4, 5e-5, 5e-5]))
+    rows = [[0.998, 0.002], [0, 1], [0, 1]]
+    net = Network([cause, Node("e", ["no", "yes"], ["cause"], model=leanbn.Table(rows))])
+    exact = leanbn.Engine(net).marginals({"e": "yes"})["cause"]["a"]
+    for seed in range(12):
+        guess = leanbn.estimate(net, {"e": "yes"}, method="weighting", samples=20_000, seed=seed)
+        assert abs(guess.marginals["cause"]["a"] - exact) < 4 * guess.standard_errors["cause"]["a"]

@@ -17,15 +17,25 @@ FIRST_ROUND = 2048
 # than the second number with nothing usable yet.
 MOST_CELLS, MOST_FRUITLESS_CELLS = 2e10, 1e8
 FEWEST_NODES = 100  # that a sample counts as
+# A run with no limit given may grow while an error is larger than this, up to so many cells.
+COARSE_ERROR, MOST_EXTENDED_CELLS = 0.01, 1.6e8
 
 
 class Budget:
     """Sizes a run's rounds. Whichever limit comes first ends it."""
 
-    def __init__(self, samples: int | None, precision: float | None, seconds: float | None) -> None:
+    def __init__(
+        self,
+        samples: int | None,
+        precision: float | None,
+        seconds: float | None,
+        *,
+        may_extend: bool = False,
+    ) -> None:
         for name, value in (("precision", precision), ("seconds", seconds)):
             if value is not None and not (isinstance(value, numbers.Real) and 0 < value < math.inf):
                 raise UsageError(f"{name} is {value!r}; give a number above zero")
+        self.may_extend = may_extend and samples is None and precision is None and seconds is None
         if samples is not None:
             samples = whole_number("the number of samples", samples, 1, MOST_SAMPLES)
         elif precision is None and seconds is None:
@@ -37,6 +47,9 @@ class Budget:
     def next_round(self, done: int, worst_error: float, nodes: int) -> int:
         """How many more samples to draw, given the largest standard error (inf if unusable)."""
         left = (self.samples or MOST_SAMPLES) - done
+        if self.may_extend and left <= 0:
+            is_cheap = 4 * done * max(nodes, FEWEST_NODES) <= MOST_EXTENDED_CELLS
+            return 3 * done if is_cheap and worst_error > COARSE_ERROR else 0
         if self.precision is None and self.seconds is None:
             return left
         if done == 0:

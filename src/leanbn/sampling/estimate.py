@@ -12,10 +12,10 @@ from leanbn.sampling.budget import Budget
 from leanbn.sampling.gibbs import DEFAULT_CHAINS, gibbs_marginals
 from leanbn.sampling.lanes import read_seed, whole_number
 from leanbn.sampling.loopy import loopy_marginals
-from leanbn.sampling.query import ABOVE_EVIDENCE, read_query
+from leanbn.sampling.query import ABOVE_EVIDENCE, Query, read_query
 from leanbn.sampling.refusals import wide_softmax
-from leanbn.sampling.result import METHOD_NAMES, Estimate
-from leanbn.sampling.weighting import weighted_marginals
+from leanbn.sampling.result import METHOD_NAMES, Estimate, Unreliable
+from leanbn.sampling.weighting import Collapsed, weighted_marginals
 
 FEWEST_CHAINS, MOST_CHAINS = 16, 4096
 
@@ -38,8 +38,9 @@ def estimate(
     Args:
         method: "rejection", "weighting", "importance", "gibbs" or "loopy". "auto" is importance
             sampling, or likelihood weighting where there is no evidence, or where the evidence
-            depends on a node without small factors.
-        samples: how many worlds to draw; 100,000 unless `precision` or `seconds` is given.
+            depends on a node without small factors. If the weights collapse, it tries Gibbs.
+        samples: how many worlds to draw; 100,000 unless `precision` or `seconds` is given. "auto"
+            then draws up to 16 times as many, while a standard error is over 0.01.
         precision: stop once no standard error is larger.
         seconds: stop after about this long. The first limit that is reached ends the run.
         chains: for Gibbs sampling; 64 by default.
@@ -54,7 +55,7 @@ def estimate(
         raise unknown_name(f"method {method!r}", method, methods, "methods")
     if chains is not None and method != "gibbs":
         raise UsageError("only Gibbs sampling has chains. Choose the method 'gibbs'.")
-    budget = Budget(samples, precision, seconds)
+    budget = Budget(samples, precision, seconds, may_extend=method == "auto")
     query = read_query(net, evidence, targets, read_seed(seed))
     if method == "loopy":
         if precision is not None:
@@ -68,6 +69,23 @@ def estimate(
         chains = whole_number("the number of chains", chains, FEWEST_CHAINS, MOST_CHAINS)
         return gibbs_marginals(query, chains, budget, threads)
     if method == "auto":
-        can_guide = query.evidence and wide_softmax(query, ABOVE_EVIDENCE) is None
-        method = "importance" if can_guide else "weighting"
+        return _by_best_method(query, budget, threads)
     return weighted_marginals(query, method, budget, threads)
+
+
+def _by_best_method(query: Query, budget: Budget, threads: int | None) -> Estimate:
+    can_guide = query.evidence and wide_softmax(query, ABOVE_EVIDENCE) is None
+    try:
+        return weighted_marginals(
+            query, "importance" if can_guide else "weighting", budget, threads
+        )
+    except Collapsed as collapse:
+        if budget.seconds is not None:  # the time is spent
+            raise
+        try:
+            afresh = Budget(budget.samples, budget.precision, None)
+            return gibbs_marginals(query, DEFAULT_CHAINS, afresh, threads)
+        except Unreliable:
+            raise Unreliable(
+                f"{collapse.cause} Gibbs sampling failed too. Try more samples or the exact engine."
+            ) from None

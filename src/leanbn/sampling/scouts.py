@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,16 @@ from leanbn.sampling.worlds import draw_worlds
 MARGIN = 0.1  # in log weight: a block's mixture of proposals is rounded to whole worlds
 GUIDED_SCOUTS = range(2**50, 2**50 + 1024)
 CHAINS, WARM_UP_SWEEPS, SIGHTINGS, SWEEPS_APART = 32, 16, 32, 2
+# Worlds expected fewer times than this may be absent from the samples, and from their variance.
+FEW_DRAWS = 5
+
+
+class Doubt(NamedTuple):
+    missed: float  # the posterior's share in worlds that outweigh every sample
+    variance: float  # what those, and other worlds too rare to be met often, add to any estimate's
+
+
+NO_DOUBT = Doubt(0.0, 0.0)
 
 
 class Scouts:
@@ -30,10 +41,15 @@ class Scouts:
     def __init__(self, query: Query, guide: Guide | None) -> None:
         self._query, self._guide = query.without_barren(), guide
 
-    def missed_share(self, log_heaviest: float) -> float:
-        """The posterior's share in worlds that weigh more than this."""
+    def doubt(self, log_heaviest: float, total: float) -> Doubt:
+        """The doubt about samples whose weights add up to `total` times the heaviest."""
         log_weights, shares = self._sightings
-        return float(shares[log_weights > log_heaviest + MARGIN].sum())
+        missed = float(shares[log_weights > log_heaviest + MARGIN].sum())
+        heavy_first = np.argsort(-log_weights)
+        shares = shares[heavy_first]
+        one_draw = np.exp((log_weights[heavy_first] - log_heaviest).clip(-100, 0)) / total
+        is_rare = np.cumsum(shares / one_draw) < FEW_DRAWS
+        return Doubt(missed, (missed**2 + float(shares[is_rare] @ one_draw[is_rare])) / 4)
 
     @cached_property
     def _sightings(self) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ from leanbn.sampling.program import SLOT
 from leanbn.sampling.query import Query
 from leanbn.sampling.refusals import nothing_consistent
 from leanbn.sampling.result import METHOD_NAMES, Estimate, Unreliable, standard_errors
-from leanbn.sampling.scouts import Scouts
+from leanbn.sampling.scouts import NO_DOUBT, Doubt, Scouts
 from leanbn.sampling.sweeps import sweep_chains
 from leanbn.sampling.worlds import block_size, draw_worlds, split
 
@@ -27,6 +27,17 @@ FEWEST_EFFECTIVE_SAMPLES = 50
 MOST_SWEEPS, SWEPT_CELLS = 32, 2**16
 # A smaller missed share of the posterior widens the standard errors. A larger one is refused.
 LARGEST_MISSED_SHARE = 0.05
+
+
+class Collapsed(Unreliable):
+    """Weighted samples that are too uneven to trust."""
+
+    def __init__(self, cause: str, advice: str) -> None:
+        super().__init__(cause, advice)
+        self.cause, self.advice = cause, advice
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.advice}"
 
 
 class Tally(NamedTuple):
@@ -56,25 +67,26 @@ class Tally(NamedTuple):
 
 
 def weighted_marginals(query: Query, method: str, budget: Budget, threads: int | None) -> Estimate:
-    tally, missed = run_rounds(query, method, budget, threads)
+    tally, doubt = run_rounds(query, method, budget, threads)
     better = None if method == "importance" else "importance"
     if tally.log_peak == -math.inf:
         what = f"no sample of {tally.worlds:,} is consistent with the evidence"
         raise nothing_consistent(query, what, better)
     if not tally.is_usable:
         what = "too few were accepted" if method == "rejection" else "the weights collapsed"
-        raise Unreliable(
+        raise Collapsed(
             f"{what}: {tally.worlds:,} samples by {METHOD_NAMES[method]} are worth only "
-            f"{tally.effective_samples:.1f}, and {FEWEST_EFFECTIVE_SAMPLES} are needed. "
-            f"Try more samples, the method {better or 'gibbs'!r} or the exact engine."
+            f"{tally.effective_samples:.1f}, and {FEWEST_EFFECTIVE_SAMPLES} are needed.",
+            f"Try more samples, the method {better or 'gibbs'!r} or the exact engine.",
         )
-    if _is_too_much(missed, tally):
-        raise Unreliable(
-            f"{METHOD_NAMES[method]} missed worlds that explain the evidence: about {missed:.0%} "
-            f"of the posterior lies in worlds too rare for {tally.worlds:,} samples to meet. "
-            f"Try the method {better or 'gibbs'!r} or the exact engine."
+    if _is_too_much(doubt.missed, tally):
+        raise Collapsed(
+            f"{METHOD_NAMES[method]} missed worlds that explain the evidence: about "
+            f"{doubt.missed:.0%} of the posterior lies in worlds too rare for {tally.worlds:,} "
+            "samples to meet.",
+            f"Try the method {better or 'gibbs'!r} or the exact engine.",
         )
-    probabilities, errors = summarise(query, tally, missed)
+    probabilities, errors = summarise(query, tally, doubt)
     mean_weight = tally.sums[0, -1] / tally.worlds
     return Estimate(
         method,
@@ -89,34 +101,38 @@ def weighted_marginals(query: Query, method: str, budget: Budget, threads: int |
 
 def run_rounds(
     query: Query, method: str, budget: Budget, threads: int | None
-) -> tuple[Tally, float]:
-    """The tally when the budget is spent, and the share of the posterior that it has missed."""
+) -> tuple[Tally, Doubt]:
+    """The tally when the budget is spent, and what scouts say that it has missed."""
     guide = make_guide(query) if method == "importance" else None
     if guide:
         job = partial(_tally_refined, guide)
     else:
         job = partial(_tally_drawn, query, method == "rejection")
     tally, scouts, size = _empty_tally(query, 0), Scouts(query, guide), block_size(query)
-    error, missed = math.inf, 0.0
+    error, doubt = math.inf, NO_DOUBT
     while (more := budget.next_round(tally.worlds, error, query.nodes_in_use)) > 0:
         blocks = split(range(tally.worlds, tally.worlds + more), size)
         useful = min(thread_count(threads), more // size + 1)
         for part in ordered_map(job, blocks, threads=useful):
             tally = tally.plus(part)
-        missed = scouts.missed_share(tally.log_peak) if _may_miss(tally, method) else 0.0
-        if budget.precision is not None:
-            is_sound = tally.is_usable and not _is_too_much(missed, tally)
-            error = summarise(query, tally, missed)[1].max(initial=0) if is_sound else math.inf
-    return tally, missed
+        doubt = NO_DOUBT
+        if _may_miss(tally, method):
+            doubt = scouts.doubt(tally.log_peak, tally.sums[0, -1])
+        if budget.may_extend and tally.log_peak == -math.inf:
+            break  # the evidence is likely to be impossible
+        if budget.precision is not None or budget.may_extend:
+            is_sound = tally.is_usable and not _is_too_much(doubt.missed, tally)
+            error = summarise(query, tally, doubt)[1].max(initial=0) if is_sound else math.inf
+    return tally, doubt
 
 
-def summarise(query: Query, tally: Tally, missed: float = 0.0) -> tuple[Floats, Floats]:
+def summarise(query: Query, tally: Tally, doubt: Doubt = NO_DOUBT) -> tuple[Floats, Floats]:
     """The targets' probabilities, and their standard errors by the delta method."""
     sums, cross, squares = tally.sums[:, query.target_slots]
     total, all_squares = tally.sums[:2, -1]
     p = np.where(query.is_open, np.minimum(sums / total, 1.0), sums > 0)
     variances = np.maximum(squares - 2 * p * cross + p**2 * all_squares, 0) / total**2
-    return p, standard_errors(variances + missed**2 / 4, tally.effective_samples, query.is_open)
+    return p, standard_errors(variances + doubt.variance, tally.effective_samples, query.is_open)
 
 
 def _is_too_much(missed: float, tally: Tally) -> bool:
