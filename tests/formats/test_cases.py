@@ -156,6 +156,8 @@ def test_a_guessed_code_page_never_picks_between_states(file_with):
     [
         ("cp1252", "très bas"),
         ("cp1252", "Søren Muñoz"),
+        ("cp1252", "Genève"),
+        ("cp1252", "Núñez"),
         ("cp1250", "Dvořák"),
         ("cp1250", "Łódź"),
         ("cp1250", "Győr"),
@@ -170,6 +172,13 @@ def test_other_columns_keep_their_text(file_with, page, note, state):
     assert read_cases(path, net, encoding=page)["note"].tolist() == [note]
 
 
+@pytest.mark.parametrize("note", ["“x”", "café", "Müller"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_text_that_is_in_no_doubt_needs_no_warning(file_with, clinic, note, encoding):
+    path = file_with("a.csv", f"flu,note\nyes,{note}\n".encode(encoding))
+    assert read_cases(path, clinic)["note"].tolist() == [note]
+
+
 def test_a_decimal_comma_is_read_unless_it_could_mark_thousands(file_with):
     net = network(x=["0.125", "1", "1000"])
     path = file_with("a.csv", "x;w\n0,125;0,5\n1,0;2,25\n")
@@ -177,6 +186,16 @@ def test_a_decimal_comma_is_read_unless_it_could_mark_thousands(file_with):
     assert (block.codes.tolist(), block.weights.tolist()) == ([[0], [1]], [0.5, 2.25])
     with pytest.raises(FormatError, match="unknown state '1,000'"):
         codes_in(file_with("b.csv", "x;\n1,000;\n"), net)
+
+
+def test_a_merged_cell_counts_in_each_of_its_cases(tmp_path):
+    book, net = openpyxl.Workbook(), network(x=["a", "b"], y=["u", "v"])
+    for row in ([], ["Title"], ["x", "y"], ["b", "u"], [None, "v"], [None, "u"]):
+        book.active.append([None, *row])
+    book.active.merge_cells("B2:C2")
+    book.active.merge_cells("B4:B5")
+    book.save(tmp_path / "a.xlsx")
+    assert codes_in(tmp_path / "a.xlsx", net) == [[1, 0], [1, 1], [-1, 0]]
 
 
 def test_garbled_text_points_to_the_encoding(file_with):

@@ -112,6 +112,13 @@ def test_a_refusal_leaves_the_old_output(run, reports, file_with, content, name,
     assert output.read_text() == "old"
 
 
+def test_predict_never_writes_over_its_cases(run, reports, file_with):
+    cases = file_with("a.csv", "A title\nfever\nhigh\n")
+    refusal = run("predict", reports / "clinic.bif", cases, "-t", "flu", "-o", cases, status=1)
+    assert "holds the cases" in refusal.err
+    assert cases.read_text() == "A title\nfever\nhigh\n"
+
+
 def test_predict_works_in_a_pipe_without_pandas(reports):
     script = (
         "import sys; from leanbn.cli.main import main; "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
-from leanbn.cli.case_options import add_weighted_cases, open_cases
+from leanbn.cli.case_options import add_weighted_cases, check_apart, open_cases
 from leanbn.cli.networks import open_network
 from leanbn.cli.options import add_threads
 from leanbn.cli.output import print_json
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         net = open_network(arguments.network)
     check_saveable(net, arguments.output)
-    _check_apart(arguments.cases, arguments.output)
+    check_apart(arguments.cases, arguments.output)
     learned = learn(
         edges if arguments.edges else net,
         open_cases(arguments.cases, net, arguments),
@@ -97,13 +97,6 @@ def run(arguments: argparse.Namespace) -> None:
         print_json({"output": arguments.output, "states": found, **learned.report.to_dict()})
     else:
         _show(learned, found, arguments.output)
-
-
-def _check_apart(cases: str, output: str) -> None:
-    from pathlib import Path
-
-    if Path(output).is_file() and Path(cases).is_file() and Path(output).samefile(cases):
-        raise UsageError(f"{output} holds the cases. Save the network under another name.")
 
 
 def _states(words: list[str]) -> dict[str, list[str]]:

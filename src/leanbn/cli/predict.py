@@ -6,7 +6,7 @@ import argparse
 import sys
 import warnings
 
-from leanbn.cli.case_options import add_case_options, open_cases
+from leanbn.cli.case_options import add_case_options, check_apart, open_cases
 from leanbn.cli.networks import open_network
 from leanbn.cli.options import add_memory_limit, add_scheduler, add_threads, open_executor
 from leanbn.cli.output import print_json
@@ -56,6 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     output = None if arguments.output == "-" else arguments.output
     if output is not None:
         check_case_path(output)
+        check_apart(arguments.cases, output)
     net = open_network(arguments.network)
     engine = Engine(net, threads=arguments.threads, memory_limit=arguments.memory_limit)
     scoring = Scoring(

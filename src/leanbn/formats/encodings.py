@@ -15,11 +15,12 @@ from leanbn.errors import FormatError, UsageError
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 LATIN_PAGES = ("cp1252", "cp1250", "cp1254", "cp1257")
 OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp936")
-# The code pages that a few words tell apart. The first is taken when in doubt.
+# The code pages that a few words tell apart.
 DISTINCT_PAGES = (*LATIN_PAGES[:2], *OTHER_SCRIPTS)
+PRIOR_ODDS: dict[str | None, float] = {"Windows-1252": 2}  # by far the commonest code page
 HEAD_BYTES = 2**22
 ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding (encoding= in Python)."
-_FOREIGN_WORD = re.compile(rb"(?<![0-9@-\xff])[0-9@-\x7f]*+[\x80-\xff][0-9@-\xff]*+")
+_FOREIGN_PHRASE = re.compile(rb"(?<![ 0-9@-\xff])[ 0-9@-\x7f]*+[\x80-\xff][ 0-9@-\xff]*+")
 
 
 def decode(data: bytes, encoding: str | None) -> str:
@@ -68,28 +69,32 @@ def _detect(data: bytes, code_pages: Sequence[str]) -> str:
     import chardet
 
     # English names and numbers would drown the few words that show the language.
-    words = [data] if b"\0" in data else _FOREIGN_WORD.findall(data)
-    sample = b" ".join(words)
-    found = chardet.detect(
+    phrases = [data] if b"\0" in data else _FOREIGN_PHRASE.findall(data)
+    is_cut = data.endswith(phrases[-1])  # perhaps within a character, which a line end would break
+    sample = b"\n".join(phrases) + b"\n" * (not is_cut)
+    guesses = chardet.detect_all(
         sample,
+        ignore_threshold=True,
         max_bytes=len(sample),
         include_encodings=(*UNICODE, *code_pages),
         no_match_encoding=code_pages[0] if code_pages else "utf-8",
     )
+    found = max(guesses, key=lambda g: g["confidence"] * PRIOR_ODDS.get(g["encoding"], 1))
     encoding = found["encoding"] or "utf-8"
     if not encoding.lower().startswith("utf"):
-        _warn_of_doubt(words, encoding, [page for page in code_pages if page in LATIN_PAGES])
+        rivals = [page for page in code_pages if page in LATIN_PAGES]
+        _warn_of_doubt(sample.split(), encoding, rivals)
     return encoding
 
 
 def _warn_of_doubt(words: Sequence[bytes], encoding: str, rivals: Sequence[str]) -> None:
     """Show a word that a rival code page reads otherwise, since no file says which it is in."""
     for word, rival in itertools.product(dict.fromkeys(words), rivals):
-        read, other = (word[:40].decode(each, "replace") for each in (encoding, rival))
+        read, other = (word.decode(each, "replace") for each in (encoding, rival))
         if read != other:
             warnings.warn(
-                f"the file is not Unicode, and was read as {encoding}, which gives {read!r} where "
-                f"{rival} gives {other!r}. Is that wrong? {ENCODING_ADVICE}",
+                f"the file is not Unicode, and was read as {encoding}, which gives "
+                f"{read!r:.60} where {rival} gives {other!r:.60}. Is that wrong? {ENCODING_ADVICE}",
                 stacklevel=1,
             )
             return

@@ -35,9 +35,11 @@ class Sheet:
         with _refusing_damage():
             sheet, header = _choose(_open(file), net, name)
             rows = _rows(sheet)[header:]
+            top, left = sheet.start or (0, 0)
+            _fill_merged(sheet, rows, top + header, left)
         if not rows:
             raise FormatError(NO_HEADER)
-        self._first_line = (sheet.start or (0, 0))[0] + header + 2
+        self._first_line = top + header + 2
         self.columns = list(map(_text, rows[0]))
         arrays = [_array(column[1:]) for column in zip(*rows, strict=True)]
         self._table = pa.Table.from_arrays(arrays, self.columns)
@@ -49,7 +51,7 @@ class Sheet:
 @contextlib.contextmanager
 def _refusing_damage() -> Iterator[None]:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # of merged cells, which are not read
+        warnings.simplefilter("ignore", DeprecationWarning)  # of an option that .ods refuses
         try:
             yield
         except (LeanbnError, MemoryError, KeyboardInterrupt, SystemExit):
@@ -99,8 +101,17 @@ def _choose(
     return chosen
 
 
-def _rows(sheet: calamine.CalamineSheet, most: int | None = None) -> Sequence[Sequence[Any]]:
+def _rows(sheet: calamine.CalamineSheet, most: int | None = None) -> list[list[Any]]:
     return sheet.to_python(nrows=most, preserve_errors=True, empty_as_none=True)
+
+
+def _fill_merged(sheet: calamine.CalamineSheet, rows: list[list[Any]], top: int, left: int) -> None:
+    """A cell that is merged over several cases counts in each. `rows` start at (top, left)."""
+    with contextlib.suppress(calamine.MergedCellsNotSupported):
+        for (first, column), (last, _) in sheet.merged_cell_ranges:
+            if first > top and 0 <= (i := column - left) < sheet.width:
+                for row in rows[first - top + 1 : last - top + 1]:
+                    row[i] = rows[first - top][i]
 
 
 def _array(values: Sequence[Any]) -> ArrowArray:

@@ -79,7 +79,8 @@ class Report:
     def statements(self) -> list[str]:
         """The report in sentences."""
         lines = [
-            f"Learned from {self.cases:,} cases with {self.missing_cells:,} missing cells. The "
+            f"Learned from {self.cases:,} case{'s' * (self.cases != 1)} with "
+            f"{self.missing_cells:,} missing cell{'s' * (self.missing_cells != 1)}. The "
             f"log-likelihood is {self.log_likelihood / self.weight:.6g} nats a case."
         ]
         if self.runs:
