@@ -114,13 +114,21 @@ def _allowed_states(node: Node, given: Iterable[Any]) -> set[int]:
             f"a list for {node.name} holds allowed states, not weights. "
             f"Write a likelihood as a mapping: {weights}."
         )
-    return {state_index(node.name, node.states, state) for state in states}
+    return set(_state_indices(node, states))
+
+
+def _state_indices(node: Node, states: Iterable[Any]) -> list[int]:
+    exact = {state: i for i, state in enumerate(node.states)}
+    return [
+        exact[text] if (text := str(state)) in exact else state_index(node.name, node.states, state)
+        for state in states
+    ]
 
 
 def _likelihood(node: Node, weights: Mapping[Any, Any]) -> Floats:
     likelihood = np.full(len(node.states), np.nan)
-    for state, weight in weights.items():
-        index = state_index(node.name, node.states, state)
+    indices = _state_indices(node, weights.keys())
+    for index, (_, weight) in zip(indices, weights.items(), strict=True):
         finding = f"{node.name}={node.states[index]}"
         if not np.isnan(likelihood[index]):
             raise UsageError(f"the likelihood for {finding} is given twice")

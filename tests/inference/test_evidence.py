@@ -40,6 +40,14 @@ def test_a_set_of_variables_takes_the_order_of_the_network():
     assert Engine(CAR).query(set(CAR)).variables == CAR.variables
 
 
+def test_a_wide_gate_is_refused_with_advice_that_fits_the_question():
+    causes = [Node(f"c{i}", ["no", "yes"], model=Table([0.9, 0.1])) for i in range(200)]
+    gate = leanbn.noisy_or([0.1] * 200)
+    net = Network([*causes, Node("e", ["no", "yes"], [c.name for c in causes], model=gate)])
+    with pytest.raises(leanbn.TooLarge, match="marginal_map"):
+        Engine(net).mpe({"e": "yes"})
+
+
 def test_no_condition_can_be_given_as_none():
     assert leanbn.d_separated(CAR, "Radio", "Gas", None)
 

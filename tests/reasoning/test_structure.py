@@ -135,7 +135,7 @@ def test_an_edge_that_does_nothing_is_removed():
 def test_a_wide_node_is_kept_or_refused():
     net = wide("or", 200)
     assert reorder(net, net.variables).network == net
-    with pytest.raises(leanbn.TooLarge, match="200 parents"):
+    with pytest.raises(leanbn.TooLarge, match="has 25 parents"):
         reorder(net, net.variables[::-1])
     with pytest.raises(leanbn.UsageError, match="effect"):
         reorder(net, net.variables[:-1])

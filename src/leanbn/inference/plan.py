@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from leanbn.errors import TooLarge
 from leanbn.inference.memory import ALWAYS_ALLOWED, default_limit
+from leanbn.inference.program import TRACE
 from leanbn.inference.stage import Stage
 
 
@@ -48,12 +49,17 @@ class Plan:
         if self.fits(memory_limit):
             return
         allowed = default_limit() if memory_limit is None else memory_limit
+        instead = (
+            "ask for the likeliest states of just a few variables (marginal_map)"
+            if self.stages[0].goal == TRACE
+            else "sample with leanbn.estimate (leanbn query --method auto), "
+            "which uses importance sampling"
+        )
         raise TooLarge(
             f"this exact query needs {'about' if self.is_possible else 'more than'} "
             f"{_size(self.bytes)} (tables of {self.width} variables), and "
             f"{_size(allowed)} are allowed. Ask for fewer targets, observe more variables, "
-            "raise the memory limit, or sample with leanbn.estimate (leanbn query --method auto), "
-            "which uses importance sampling.",
+            f"raise the memory limit, or {instead}.",
             self.bytes,
             allowed,
         )

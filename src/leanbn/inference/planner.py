@@ -97,7 +97,7 @@ class Planner:
         place = np.argsort(self.net.topological_order)
         targets = targets[np.argsort(place[targets[:, 0]])]
         is_core = np.isin(
-            targets[:, 0], list(self._ancestors(question.observed | question.weighted))
+            targets[:, 0], list(self.net.ancestral_set(question.observed | question.weighted))
         )
         if is_core.all():
             return whole
@@ -123,13 +123,6 @@ class Planner:
             else:
                 return part if budget == math.inf and part.bytes < whole.bytes else whole
         return Plan(whole.method, stages) if budget > 0 else whole
-
-    def _ancestors(self, nodes: frozenset[int]) -> set[int]:
-        found = set(nodes)
-        for node in reversed(self.net.topological_order):
-            if node in found:
-                found.update(self.net.parent_indices[node])
-        return found
 
     def _remember(self, key: Hashable, plan: Plan) -> None:
         with self._lock:

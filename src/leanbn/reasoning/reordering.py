@@ -87,11 +87,15 @@ def reorder(net: Network, order: Sequence[str]) -> Reordered:
             f"the order must name each variable once, which fails for {listing(wrong)}"
         )
     families: dict[int, list[int]] = {}
+    rebuilt: dict[int, list[int]] = {}
+    cells = 0
     for node in numbers:
         linked = {visited for visited, _ in reachable(net, [node], families)}
-        families[node] = [*(earlier for earlier in families if earlier in linked), node]
-    rebuilt = {node: family for node, family in families.items() if not _is_kept(net, family)}
-    _check_size(net, list(rebuilt.values()))
+        families[node] = family = [*(earlier for earlier in families if earlier in linked), node]
+        if not _is_kept(net, family):
+            rebuilt[node] = family
+            cells += math.prod(net.sizes[member] for member in family)
+            _check_size(net, family, cells)
     engine = Engine(net)
     nodes = (_rebuilt(engine, net, rebuilt[n]) if n in rebuilt else net.nodes[n] for n in numbers)
     return Reordered(net.with_nodes(nodes), net)
@@ -103,15 +107,14 @@ def _is_kept(net: Network, family: list[int]) -> bool:
     return set(parents) == set(net.parent_indices[node]) and (is_large or not parents)
 
 
-def _check_size(net: Network, families: list[list[int]]) -> None:
-    cells = [math.prod(net.sizes[member] for member in family) for family in families]
-    if sum(cells) > MOST_CELLS:
-        *parents, node = families[cells.index(max(cells))]
+def _check_size(net: Network, family: list[int], cells: int) -> None:
+    if cells > MOST_CELLS:
+        *parents, node = family
         raise TooLarge(
             f"in this order {net.variables[node]} has {len(parents):,} parents, and the new tables "
-            f"about 1e{math.log10(sum(cells)):.0f} cells; the limit is {MOST_CELLS:,}. "
+            f"up to it about 1e{math.log10(cells):.0f} cells; the limit is {MOST_CELLS:,}. "
             "Choose an order that puts more causes before their effects.",
-            sum(cells),
+            cells,
             MOST_CELLS,
         )
 
