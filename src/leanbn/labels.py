@@ -10,7 +10,7 @@ import numpy as np
 
 from leanbn.errors import UnknownName
 
-LISTED_NAMES = 8
+LISTED_NAMES = 10
 # States that pandas.read_csv and read_excel turn into NaN unless told otherwise.
 LOST_BY_PANDAS = frozenset(("None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"))
 

@@ -41,6 +41,8 @@ def ordered_map(
     For an executor in another process, the function and the jobs must pickle.
     """
     if executor is not None:
+        if not hasattr(executor, "submit"):
+            raise UsageError(f"executor is {executor!r:.40}, not a concurrent.futures.Executor")
         yield from _submit_in_order(executor, function, jobs, EXECUTOR_BACKLOG)
     elif (count := thread_count(threads)) == 1:
         yield from map(function, jobs)

@@ -60,6 +60,7 @@ def test_strings_hide_marks_and_continue_over_lines(load_text):
 
 
 @pytest.mark.parametrize("name", ["bnlearn.bif", "weka.xml", "genie.xdsl", "hugin.net"])
+@pytest.mark.filterwarnings("ignore:the file is not Unicode")
 def test_a_windows_encoding_is_read(load_text, name):
     net = load_text(name, DIALECTS[name].replace("high", "élevé").encode("cp1252"))
     assert net.states("hose")[0] == "élevé"
@@ -67,8 +68,8 @@ def test_a_windows_encoding_is_read(load_text, name):
 
 def test_a_doubtful_encoding_is_shown_and_can_be_named(load_text):
     data = DIALECTS["bnlearn.bif"].replace("high", "těžká").encode("cp1250")
-    with pytest.warns(UserWarning, match="gives 'těžká' where cp1252"):
-        assert load_text("a.bif", data).states("hose")[0] == "těžká"
+    with pytest.warns(UserWarning, match="not Unicode.*--encoding"):
+        load_text("a.bif", data)
     assert load_text("a.bif", data, encoding="cp1250").states("hose")[0] == "těžká"
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from leanbn.errors import UsageError
+from leanbn.labels import listing
 from leanbn.network import Network
 
 
@@ -15,6 +17,7 @@ def open_network(argument: str, **load_options: Any) -> Network:
 
         if argument in EXAMPLES:
             return example(argument)
+        raise UsageError(f"there is no file {argument}. The examples are {listing(EXAMPLES)}.")
     from leanbn.formats.files import load
 
     return load(argument, **load_options)

@@ -31,7 +31,12 @@ from leanbn.formats.arrow_columns import (
     whole,
 )
 from leanbn.formats.cells import match_columns
-from leanbn.formats.encodings import refusing_wrong_encoding, text_stream
+from leanbn.formats.encodings import (
+    CODE_PAGES,
+    OTHER_LATIN_PAGES,
+    refusing_wrong_encoding,
+    text_stream,
+)
 from leanbn.formats.header import NO_HEADER, SEARCHED_ROWS, find_header
 from leanbn.formats.limits import MAX_CASE_ROW_BYTES, check_limit
 from leanbn.network import Network
@@ -59,8 +64,7 @@ class DelimitedFile:
     """A text file of cases, read once."""
 
     def __init__(self, file: BinaryIO, net: Network | None, encoding: str | None) -> None:
-        labels = "".join(node.name + "".join(node.states) for node in (net.nodes if net else ()))
-        self._text = text_stream(file, encoding, labels)
+        self._text = text_stream(file, encoding, _code_pages(net))
         self._pending, self._is_at_end = b"", False
         self._line = 1
         self._fill()
@@ -242,3 +246,13 @@ def _whole_quoted_rows(data: bytes, separator: int) -> int:
         return len(data)
     breaks = np.flatnonzero((characters[:-1] == LINE_FEED) | (characters[:-1] == RETURN))
     return int(breaks[np.searchsorted(quotes, breaks) % 2 == 0][-1])
+
+
+def _code_pages(net: Network | None) -> Sequence[str]:
+    """The first code page that has the labels' letters. Among several, states could be confused."""
+    labels = "".join(node.name + "".join(node.states) for node in (net.nodes if net else ()))
+    if labels.isascii():
+        return CODE_PAGES
+    letters = "".join(filter(str.isalpha, set(labels)))
+    pages = (CODE_PAGES[0], *OTHER_LATIN_PAGES, *CODE_PAGES[1:])
+    return [page for page in pages if b"?" not in letters.encode(page, "replace")][:1]

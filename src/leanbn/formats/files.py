@@ -20,6 +20,7 @@ from leanbn.formats.naming import (
     check_labels,
     with_fitting_labels,
 )
+from leanbn.formats.provenance import with_provenance_in_description, with_provenance_restored
 from leanbn.formats.streams import FilePath
 from leanbn.formats.table_orders import TABLE_ORDERS, TableOrder
 from leanbn.labels import listing, printable
@@ -118,12 +119,12 @@ def load(
     with streams.reading(path):
         data = streams.read_whole(path)
         if chosen.is_xml or (chosen.module_name == "bif" and _XML_START.match(data)):
-            return _read_xml(data, encoding, table_order)
+            return with_provenance_restored(_read_xml(data, encoding, table_order))
         text = decode(data, encoding)
         del data
         options = {"order": table_order} if chosen.module_name == "uai" else {}
         net: Network = chosen.module.read(text, **options)
-        return net
+        return net if chosen.module_name == "native" else with_provenance_restored(net)
 
 
 def save(net: Network, path: FilePath, *, format: str | None = None, rename: bool = False) -> Saved:
@@ -142,6 +143,8 @@ def save(net: Network, path: FilePath, *, format: str | None = None, rename: boo
     with streams.writing(path) as file:
         check_labels(net, chosen.variables, chosen.states, chosen.title)
         expanded = _expanded(net, chosen)
+        if chosen.module_name != "native":
+            net = with_provenance_in_description(net)
         size = 0
         try:
             for chunk in chosen.module.write(net):

@@ -12,14 +12,11 @@ import numpy as np
 from leanbn.arrays import Codes, Floats
 from leanbn.errors import UsageError
 from leanbn.formats.cells import CaseCoder, Column, column_labels, column_numbers
-from leanbn.labels import listing, unknown_name
+from leanbn.labels import LOST_BY_PANDAS, listing, unknown_name
 from leanbn.network import Network
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# States that pandas.read_csv and read_excel turn into NaN unless told otherwise.
-_LOST_BY_PANDAS = frozenset(("None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"))
 
 
 def frame_codes(net: Network, frame: Any, *, ignore: Collection[str] = ()) -> Codes:
@@ -131,7 +128,7 @@ def _warn_of_lost_states(net: Network, frame: Any, variables: dict[int, int], co
     doubtful = []
     for position, variable in variables.items():
         node = net.nodes[variable]
-        for state in _LOST_BY_PANDAS.intersection(node.states):
+        for state in LOST_BY_PANDAS.intersection(node.states):
             series = frame.iloc[:, position]
             is_known = series.dtype == "category" and state in series.cat.categories
             is_seen = (codes[:, variable] == node.states.index(state)).any()

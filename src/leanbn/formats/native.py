@@ -10,9 +10,9 @@ import numpy as np
 import orjson
 
 from leanbn.errors import FormatError, LeanbnError
-from leanbn.formats.limits import MAX_NESTING
+from leanbn.formats.limits import MAX_IMPLIED_CELLS, MAX_NESTING, check_limit
 from leanbn.labels import listing
-from leanbn.models.families import FAMILIES
+from leanbn.models.families import FAMILIES, unpacked_cells
 from leanbn.models.protocol import LocalModel
 from leanbn.network import Network
 from leanbn.node import Node
@@ -29,9 +29,10 @@ def read(text: str) -> Network:
     document = _document(text)
     records = _field(document, "nodes", list)
     most_states = max((len(_field(record, "states", list)) for record in records), default=0)
-    models = [
-        _model(each, i, most_states) for i, each in enumerate(_field(document, "models", list))
-    ]
+    models, unpacked = [], 0
+    for i, record in enumerate(_field(document, "models", list)):
+        models.append(_model(record, i, most_states))
+        _check_unpacked(unpacked := unpacked + unpacked_cells(models[-1]))
     nodes = [_node(record, i, models) for i, record in enumerate(records)]
     name, description = (_field(document, key, str, "") for key in ("name", "description"))
     provenance = _field(document, "provenance", dict, {})
@@ -44,10 +45,11 @@ def read(text: str) -> Network:
 
 def write(net: Network) -> Iterator[bytes]:
     models = {id(node.model): node.model for node in net.nodes}
+    _check_unpacked(sum(map(unpacked_cells, models.values())))
     numbers = {key: number for number, key in enumerate(models)}
     heading = {"format": "leanbn", "version": VERSION, "name": net.name}
     yield _dump(heading | {"description": net.description})[:-1]
-    yield b',\n"provenance":' + _provenance(net.provenance)
+    yield b',\n"provenance":' + provenance_json(net.provenance)
     yield b',\n"nodes":[\n'
     yield b",\n".join([_dump(_node_record(node, numbers[id(node.model)])) for node in net.nodes])
     yield b'\n],\n"models":['
@@ -61,6 +63,11 @@ def write(net: Network) -> Iterator[bytes]:
 
 def keeps(model: LocalModel) -> bool:
     return True
+
+
+def _check_unpacked(cells: int) -> None:
+    what = "its diagrams and listed rows unpack to at least {} numbers"
+    check_limit(cells, MAX_IMPLIED_CELLS, what, "Keep the largest of them as full tables.")
 
 
 def _document(text: str) -> dict[str, Any]:
@@ -141,7 +148,7 @@ def _node_record(node: Node, model: int) -> dict[str, object]:
     return record | {key: value for key, value in optional.items() if value}
 
 
-def _provenance(provenance: Mapping[str, Any]) -> bytes:
+def provenance_json(provenance: Mapping[str, Any]) -> bytes:
     _check_nesting(provenance)
     try:  # orjson would turn an infinity into null without a word
         return json.dumps(provenance, allow_nan=False, default=_plain).encode()

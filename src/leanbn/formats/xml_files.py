@@ -44,11 +44,14 @@ def parse_xml(data: bytes, encoding: str | None) -> Element:
         remove_pis=True,
         collect_ids=False,
     )
+    refusal = None
     try:
         root: Element = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
         cause = f"it is not well-formed XML, or is truncated: {error.msg}"
-        raise FormatError(cause, line=error.lineno or 1) from None
+        refusal = FormatError(cause, line=error.lineno or 1)
+    if refusal:  # raised out here, since lxml's error would not pickle as its context
+        raise refusal
     _check_tree(root)
     if root.tag[0] == "{":
         for element in root.iter():
