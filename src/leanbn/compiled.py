@@ -74,6 +74,11 @@ def borrowing(function: F) -> F:
     return function
 
 
+def at(index: Any) -> Any:
+    """An index that is not negative. Compiled, it is unsigned, so that its loop can vectorise."""
+    return index
+
+
 class Kernel(Generic[P, R]):
     """An entry point from Python into compiled code."""
 
@@ -150,7 +155,9 @@ def _dispatcher(function: Callable[..., Any], *, entry: bool = False, counts: bo
         return _dispatchers[function, counts]
     _announce_compiling()
     callees = {name: _dispatcher(each, counts=counts) for name, each in _callees(function).items()}
-    twin = types.FunctionType(function.__code__, function.__globals__ | callees, function.__name__)
+    casts = {"at": np.uint64} if function.__globals__.get("at") is at else {}
+    scope = function.__globals__ | callees | casts
+    twin = types.FunctionType(function.__code__, scope, function.__name__)
     options = _COMMON_OPTIONS | _options[function] | {"_nrt": counts}
     if not entry:
         _dispatchers[function, counts] = numba.njit(no_cpython_wrapper=True, **options)(twin)

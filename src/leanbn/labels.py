@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import decimal
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -88,7 +87,9 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _number(text: str) -> decimal.Decimal | None:
+def _number(text: str) -> object:
+    import decimal
+
     try:
         number = decimal.Decimal(text)
     except decimal.InvalidOperation:

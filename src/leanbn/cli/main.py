@@ -7,6 +7,7 @@ imported.
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import importlib
 import os
@@ -28,6 +29,7 @@ COMMANDS = {
     "learn": "fit a network's parameters to cases",
     "score": "measure how well a network explains cases",
 }
+HELP_WIDTH = 80
 REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 
 
@@ -36,10 +38,18 @@ def process() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # leanbn shares out the cores itself
     os.environ.setdefault("LEANBN_KERNELS", "sparing")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
-    try:
-        return main()
-    finally:
-        gc.freeze()  # or the interpreter would sweep them all on its way out
+    status: list[int] = []
+    atexit.register(_leave, status)  # the first, so that it runs after every library's own
+    status.append(main())
+    return status[0]
+
+
+def _leave(status: list[int]) -> None:
+    """End without taking every module apart, which is a twentieth of a short command's time."""
+    if status:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status[0])
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -76,7 +86,12 @@ def _parse(words: list[str]) -> argparse.Namespace:
             print(f"leanbn {version('leanbn')}")
             overview.exit()
         overview.exit(2, overview.format_help())
-    parser = argparse.ArgumentParser(prog=f"leanbn {words[0]}", description=COMMANDS[words[0]])
+    parser = argparse.ArgumentParser(
+        prog=f"leanbn {words[0]}",
+        description=COMMANDS[words[0]],
+        # Asking the terminal for its width would import shutil, and three compression libraries.
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=HELP_WIDTH),
+    )
     command = importlib.import_module(f"leanbn.cli.{words[0]}")
     command.add_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
@@ -93,6 +92,10 @@ def bar(share: float, width: int = BAR_WIDTH) -> str:
 
 def columns() -> int:
     """The terminal's width, or 80 in a pipe."""
+    if "COLUMNS" not in os.environ and not sys.stdout.isatty():
+        return 80
+    import shutil
+
     return max(shutil.get_terminal_size().columns, 20)
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import importlib
 import re
 import warnings
+from collections.abc import Iterator
 from types import ModuleType
 from typing import NamedTuple
 
@@ -116,7 +119,7 @@ def load(
     chosen = _format(path, format)
     if table_order not in (None, *TABLE_ORDERS):
         raise UsageError(f"table_order is {table_order!r}, not one of {listing(TABLE_ORDERS)}")
-    with streams.reading(path):
+    with streams.reading(path), _collector_paused():
         data = streams.read_whole(path)
         if chosen.is_xml or (chosen.module_name == "bif" and _XML_START.match(data)):
             return with_provenance_restored(_read_xml(data, encoding, table_order))
@@ -168,6 +171,18 @@ def check_saveable(net: Network, path: FilePath) -> None:
     chosen = _writable_format(net, path, None)
     with streams.naming(path):
         check_labels(net, chosen.variables, chosen.states, chosen.title)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes many lasting objects, and sweeping them repeatedly would double its time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _read_xml(data: bytes, encoding: str | None, table_order: TableOrder | None) -> Network:

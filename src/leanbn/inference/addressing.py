@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-
 from leanbn.arrays import Codes, Floats, Ints
-from leanbn.compiled import routine
+from leanbn.compiled import at, routine
 from leanbn.inference import program as p
-
-# An unsigned index spares the test for a negative one, which would keep a loop from vectorising.
-at: Any = np.uint64
 
 
 @routine

@@ -148,7 +148,7 @@ def _run_in_lanes(
     (stage,) = plan.stages
     graph = graph or stage.graph
     totals, is_near = np.empty(len(codes)), np.empty(len(codes), np.bool_)
-    run_lanes.sized((2 * stage.cells + stage.work) * max(len(codes), LANES))(
+    run_lanes.sized(4 * (stage.cells + stage.work) * max(len(codes), LANES))(
         *stage.program,
         graph.pool,
         codes,

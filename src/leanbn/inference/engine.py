@@ -15,13 +15,10 @@ from leanbn.errors import ImpossibleEvidence, UsageError
 from leanbn.evidence import Evidence, Findings, read_evidence, read_targets, stated_findings
 from leanbn.inference import program as p
 from leanbn.inference.conflicts import impossible_evidence
-from leanbn.inference.counts import Counter, Counts
 from leanbn.inference.plan import Plan
 from leanbn.inference.planner import ELIMINATION, JUNCTION_TREE, Planner
-from leanbn.inference.prediction import case_marginals, probability_frame
 from leanbn.inference.question import Question
 from leanbn.inference.runner import Case, run_stage
-from leanbn.inference.tracing import Trace
 from leanbn.labels import unknown_name
 from leanbn.network import Network
 from leanbn.parallel import thread_count
@@ -31,6 +28,9 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     import pandas as pd
+
+    from leanbn.inference.counts import Counter, Counts
+    from leanbn.inference.tracing import Trace
 
 Method = Literal["exact", "elimination", "junction-tree", "propagation"]
 METHODS = ("exact", "elimination", "junction-tree", "propagation")
@@ -147,6 +147,7 @@ class Engine:
         Empty cells are unobserved. An impossible case is a row of NaN, with one warning.
         """
         from leanbn.formats.frames import frame_codes
+        from leanbn.inference.prediction import probability_frame
 
         targets = _hashable(targets)
         codes = frame_codes(self.net, cases)
@@ -162,6 +163,8 @@ class Engine:
         progress: bool = False,
     ) -> tuple[Floats, Floats]:
         """For rows of state indices: the targets' posteriors side by side, and log P(case)."""
+        from leanbn.inference.prediction import case_marginals
+
         wanted, _, width = self._layouts(_hashable(targets))
         return case_marginals(
             self._planner,
@@ -175,6 +178,8 @@ class Engine:
 
     def counter(self, codes: Codes, weights: Floats | None = None) -> Counter:
         """Cases planned once, whose expected counts can be taken under new parameters."""
+        from leanbn.inference.counts import Counter
+
         return Counter(self._planner, codes, weights, self.threads)
 
     def expected_counts(self, codes: Codes, weights: Floats | None = None) -> tuple[Counts, Floats]:
@@ -223,6 +228,8 @@ class Engine:
             raise impossible_evidence(stated_findings(evidence), self._may_be_possible)
 
     def _trace(self, findings: Findings, evidence: Evidence | None, best: tuple[int, ...]) -> Trace:
+        from leanbn.inference.tracing import Trace
+
         plan = self._plan(p.TRACE, findings, best)
         plan.require(self.memory_limit)
         trace = Trace(plan.stages[0], self._case(findings), self.threads)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import MISSING, Bools, Codes, Floats, Ints
-from leanbn.compiled import borrowing, kernel, reassociating
+from leanbn.compiled import at, borrowing, kernel, reassociating
 from leanbn.inference import program as p
 from leanbn.inference.addressing import (
-    at,
     finish_marginals,
     result_tables,
     transfer_places,

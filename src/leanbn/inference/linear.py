@@ -9,10 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from leanbn.arrays import Codes, Floats, Ints
-from leanbn.compiled import borrowing, kernel, reassociating, routine
+from leanbn.compiled import at, borrowing, kernel, reassociating, routine
 from leanbn.inference import program as p
 from leanbn.inference.addressing import (
-    at,
     finish_marginals,
     load,
     result_tables,

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from leanbn.arrays import Codes, Floats, Ints
-from leanbn.compiled import borrowing, kernel, routine
+from leanbn.compiled import at, borrowing, kernel, routine
 from leanbn.inference import program as p
-from leanbn.inference.addressing import at, finish_marginals, load, result_tables, transfer_places
+from leanbn.inference.addressing import finish_marginals, load, result_tables, transfer_places
 from leanbn.inference.tree import LEFT, RIGHT, WIDTH, Scopes
 
 
