@@ -25,6 +25,7 @@ from benchmarks.harness import (
     network_path,
     print_results,
 )
+from leanbn.compiled import kernel_mode
 from leanbn.parallel import thread_count
 
 CASES, SECONDS = 200, 0.4
@@ -255,8 +256,9 @@ JOBS = {
 
 def results(jobs=JOBS, names=None, threads=None):
     names = names or [name for name in network_names() if len(load(name)) >= 20]
-    for job in jobs:
-        yield from JOBS[job](names, thread_count(threads))
+    with kernel_mode("compiled"):  # so that loading Numba falls in the warm-up
+        for job in jobs:
+            yield from JOBS[job](names, thread_count(threads))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ ROUNDS = ((5, 4), (12, 1), (30, 1))
 WORTHWHILE_GAIN = 2e-3  # of the loss
 SOFTENING = 0.03
 MOST_ENTRANTS = 48
-REINFORCING_OR_NOT = np.array([True, False]).reshape(2, 1, 1)
+REINFORCING_OR_NOT = np.array([True, False]).reshape(2, 1, 1, 1)
 
 
 class Climb:
@@ -37,7 +37,7 @@ class Climb:
         self.descent, self.rng, self.trials, self.keep_tree = descent, rng, trials, keep_tree
         self.target = descent.target
         self._slots = [slice(*ends) for ends in itertools.pairwise(self.target.offsets.tolist())]
-        self._estimates: dict[tuple[int, int, tuple[int, ...]], Floats] = {}
+        self._estimates: dict[tuple[int, tuple[int, ...]], Floats] = {}
 
     def race(self, entrants: Iterable[tuple[Structure, Floats]]) -> Candidate:
         """The best of some starting points. Only the promising ones are followed far."""
@@ -102,21 +102,19 @@ class Climb:
             if structure.order != before.order:
                 yield structure, soft[:, [before.order.index(state) for state in structure.order]]
                 continue
-            draws, new_roles = (
-                soft.copy(),
-                zip(structure.inactive, structure.undermining(), strict=True),
-            )
-            for cause, role in enumerate(new_roles):
+            draws, undermining = soft, structure.undermining()
+            for cause, role in enumerate(zip(structure.inactive, undermining, strict=True)):
                 if role != roles[cause]:
+                    draws = soft.copy() if draws is soft else draws
                     draws[self._slots[cause]] = self._fresh(cause, *role, structure.order)
             yield structure, draws
 
     def _fresh(self, cause: int, inactive: int, undermines: bool, order: tuple[int, ...]) -> Floats:
         """A cause's draws in a role, from how the mean row changes with its state."""
-        key = (cause, inactive, order)
+        key = (cause, order)
         if key not in self._estimates:
             tails = upper_tails(self.target.state_means[0][self._slots[cause]].take(order, axis=1))
-            either_way = single_causal(tails[inactive], tails, REINFORCING_OR_NOT)
+            either_way = single_causal(tails[:, None], tails, REINFORCING_OR_NOT)
             self._estimates[key] = softened(from_tails(either_way), SOFTENING)
-        rows: Floats = self._estimates[key][int(undermines)]
+        rows: Floats = self._estimates[key][int(undermines), inactive]
         return rows

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from leanbn.arrays import Codes, Floats, Ints
-from leanbn.compiled import kernel, reassociating, routine
+from leanbn.compiled import borrowing, kernel, reassociating
 from leanbn.fitting.optimiser import LIMIT, SCALARS, TOLERANCE, advance, best_loss
 from leanbn.models.nat_tree import LEAK
 
@@ -66,7 +66,7 @@ def descend(
     return best_loss(work)
 
 
-@routine
+@borrowing
 def _list_products(
     code: Ints, slots: Codes, resting: Ints, idle: int, stack: Codes, seen: Codes, products: Codes
 ) -> int:
@@ -112,7 +112,7 @@ def _list_products(
     return count
 
 
-@routine
+@borrowing
 def _sum_of_squares(x: Floats, slot: int, size: int) -> float:
     total = 0.0
     for k in range(size):
@@ -120,7 +120,7 @@ def _sum_of_squares(x: Floats, slot: int, size: int) -> float:
     return total
 
 
-@routine
+@borrowing
 def _upper_tails(x: Floats, slots: int, values: Floats, slopes: Floats) -> None:
     levels = values.shape[1]
     for slot in range(slots):
@@ -133,6 +133,7 @@ def _upper_tails(x: Floats, slots: int, values: Floats, slopes: Floats) -> None:
         values[slots, k] = slopes[slots, k] = 0.0
 
 
+@borrowing
 @reassociating
 def _multiply(products: Codes, first: int, values: Floats, slopes: Floats) -> None:
     for i in range(len(products)):
@@ -145,6 +146,7 @@ def _multiply(products: Codes, first: int, values: Floats, slopes: Floats) -> No
             slopes[output, k] = 0.0
 
 
+@borrowing
 @reassociating
 def _multiply_backwards(products: Codes, first: int, values: Floats, slopes: Floats) -> None:
     for done in range(len(products)):
@@ -157,6 +159,7 @@ def _multiply_backwards(products: Codes, first: int, values: Floats, slopes: Flo
             slopes[right, k] += slope * (dual + (1 - 2 * dual) * a)
 
 
+@borrowing
 @reassociating
 def _compare(
     inputs: Codes,
@@ -196,7 +199,7 @@ def _compare(
     return loss
 
 
-@routine
+@borrowing
 def _pull_back(x: Floats, prior: Floats, resting: Ints, slopes: Floats, gradient: Floats) -> float:
     """Turn the slots' slopes into the gradient, and return the prior's share of the loss."""
     slots, size = prior.shape

@@ -10,7 +10,7 @@ import numpy as np
 
 from leanbn.arrays import Floats
 from leanbn.models.nat import NAT
-from leanbn.models.nat_tree import LEAK, Kind, Tree, dual
+from leanbn.models.nat_tree import LEAK, Kind, Leaf, Tree, dual
 
 CACHED_TREES = 2048  # a search comes back to the same trees again and again
 
@@ -68,15 +68,22 @@ def softened(draws: Floats, share: float) -> Floats:
 
 @lru_cache(CACHED_TREES)
 def _undermining(tree: Tree, causes: int) -> tuple[bool, ...]:
-    kinds: dict[int, Kind] = {}
-    _meet_leak(tree, kinds)
-    return tuple(kinds.get(cause) == "direct" for cause in range(causes))
+    kinds: dict[Leaf, Kind] = {}
+    strangers = _meet_leak(tree, kinds) or ()
+    kinds.update(dict.fromkeys(strangers, tree.kind))  # a tree without a leak
+    return tuple([kinds.get(cause) == "direct" for cause in range(causes)])
 
 
-def _meet_leak(tree: Tree, kinds: dict[int, Kind]) -> None:
+def _meet_leak(tree: Tree, kinds: dict[Leaf, Kind]) -> list[Leaf] | None:
+    """The tree's causes if it lacks the leak. If not, note the gate at which each meets it."""
+    causes: list[Leaf] = []
+    has_leak = False
     for each in tree.inputs:
-        leaves = list(each.leaves()) if isinstance(each, Tree) else [each]
-        if LEAK not in leaves:
-            kinds.update(dict.fromkeys(map(int, leaves), tree.kind))
-        elif isinstance(each, Tree):
-            _meet_leak(each, kinds)
+        below = (
+            _meet_leak(each, kinds) if isinstance(each, Tree) else None if each == LEAK else [each]
+        )
+        has_leak |= below is None
+        causes += below or ()
+    if has_leak:
+        kinds.update(dict.fromkeys(causes, tree.kind))
+    return None if has_leak else causes

@@ -16,7 +16,7 @@ from collections.abc import Callable
 import numpy as np
 
 from leanbn.arrays import Floats
-from leanbn.compiled import kernel, reassociating, routine
+from leanbn.compiled import borrowing, kernel, reassociating, routine
 
 MEMORY = 6  # pairs of steps and gradient changes
 SUFFICIENT_DECREASE = 1e-4
@@ -79,6 +79,7 @@ def best_loss(work: Floats) -> float:
     return float(work[SCALARS, LOSS])
 
 
+@borrowing
 @reassociating
 def advance(work: Floats, x: Floats, loss: float, gradient: Floats) -> bool:
     """Take the loss and gradient at x, and move x to the next point to try.

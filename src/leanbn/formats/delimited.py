@@ -43,6 +43,7 @@ from leanbn.network import Network
 
 SEPARATORS = (",", ";", "\t", "|")
 CHUNK_CHARACTERS = 2**23
+BLOCK_BYTES = 2**21  # of a chunk, for one of Arrow's threads
 QUOTE, LINE_FEED, RETURN = b'"\n\r'
 _LINE_END = re.compile(rb"\r?\n|\r(?=[^\n])")
 
@@ -147,7 +148,9 @@ class DelimitedFile:
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(memoryview(data)[:end]),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=end + 1, use_threads=False),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=BLOCK_BYTES, use_threads=end > BLOCK_BYTES
+                ),
                 pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=has_quotes),
                 pyarrow.csv.ConvertOptions(check_utf8=False, column_types=kinds),
             )

@@ -89,7 +89,11 @@ def tree_from_record(record: object, depth: int = 1) -> Tree:
 
 
 def _depth(tree: Tree) -> int:
-    return 1 + max((_depth(each) for each in tree.inputs if isinstance(each, Tree)), default=0)
+    deepest = 0
+    for each in tree.inputs:
+        if isinstance(each, Tree):
+            deepest = max(deepest, _depth(each))
+    return deepest + 1
 
 
 def _check_depth(depth: int) -> None:

@@ -50,7 +50,7 @@ class Query(NamedTuple):
     @property
     def steps_per_world(self) -> int:
         """About how many interpreted loop steps one world costs."""
-        return 2 * len(self.task.likelihoods) + self.flat.extent.messages + 1
+        return 3 * (2 * len(self.task.likelihoods) + self.flat.extent.messages + 1)
 
     def posterior(self, numbers: Floats) -> Posterior:
         """Numbers for the targets' states, under their names."""
