@@ -17,6 +17,8 @@ from leanbn.formats.delimited import Piece
 from leanbn.network import Network
 
 PIECE_CELLS = 2**22
+# Of columns or row groups. Arrow makes room for as many as a file claims, before reading any.
+LONGEST_LIST = 100_000
 BUFFER_BYTES = 2**16  # for each column; without it, whole row groups are read at once
 
 
@@ -27,7 +29,7 @@ class ParquetFile:
         if not (isinstance(file, io.BufferedReader) and file.seekable()):
             file = io.BytesIO(file.read())  # its index is at its end
         with _refusing_damage():
-            schema = pq.read_schema(file)
+            schema = pq.ParquetFile(file, thrift_container_size_limit=LONGEST_LIST).schema_arrow
             self.columns: list[str] = schema.names
             matched = match_columns(net, self.columns) if net else {}
             labelled = [self.columns[i] for i in matched if is_text(schema.types[i])]
