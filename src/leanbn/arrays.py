@@ -1,4 +1,4 @@
-"""Array type aliases, and read-only arrays."""
+"""Array type aliases, and small array builders."""
 
 from __future__ import annotations
 
@@ -26,3 +26,15 @@ def frozen_floats(values: ArrayLike) -> Floats:
         raise ModelError(f"expected numbers in rows of equal length ({error})") from None
     own.flags.writeable = False
     return own
+
+
+def indicators(states: Ints, size: int) -> Floats:
+    """Each state as a row with a 1 in its place, along a new last axis."""
+    rows: Floats = (states[..., None] == np.arange(size)).astype(np.float64)
+    return rows
+
+
+def joined_ranges(starts: Ints, sizes: Ints) -> Ints:
+    """The ranges with these starts and sizes, one after another."""
+    places: Ints = np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
+    return places

@@ -12,6 +12,7 @@ from leanbn.compression.formulas import offer_formulas
 from leanbn.compression.ladder import Job, Ladder, Rung
 from leanbn.fitting.diagram import order_by_influence
 from leanbn.fitting.fit import fit_model
+from leanbn.fitting.measures import row_errors
 from leanbn.fitting.merging import merged_rows
 from leanbn.fitting.nat_search import fit_nat, fit_noisy_max
 from leanbn.fitting.paper.methods import MOST_EXHAUSTIVE_CAUSES
@@ -87,7 +88,7 @@ def _offer_all(ladder: Ladder) -> None:
 
 
 def _is_near(ladder: Ladder, nat: NAT) -> bool:
-    errors = rules.row_errors(ladder.rows, ladder.target.rows_of(nat))
+    errors = row_errors(ladder.rows, ladder.target.rows_of(nat))
     return bool(rules.CLOSE_MATCH < errors.mean() < NEAR_NAT)
 
 

@@ -15,6 +15,7 @@ from leanbn.fitting.chain import chain_of_width, chain_size
 from leanbn.fitting.harm import row_harms
 from leanbn.fitting.layered import fit_layered, layered_size
 from leanbn.fitting.logistic import fit_logistic
+from leanbn.fitting.measures import row_errors
 from leanbn.fitting.row_loss import RowLoss
 from leanbn.fitting.target import Target, table_states
 from leanbn.models import packing
@@ -186,7 +187,7 @@ class _Fitter:
         return rows if mask is None else masked(rows, self.rows)
 
     def _errors(self, model: LocalModel) -> Floats:
-        errors = rules.row_errors(self.rows, self._rows_of(model, self.mask))[self.free]
+        errors = row_errors(self.rows, self._rows_of(model, self.mask))[self.free]
         return errors / self.ladder.job.tolerance
 
     def _towards_worst(self, model: LocalModel) -> Floats:

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from leanbn.arrays import Bools, Floats
+from leanbn.fitting.measures import row_errors
 
 # A zero is plainly rounding if the table has other entries this small, the model matches every
 # cell this closely, and it gives the zero's cell less than this.
@@ -21,14 +22,8 @@ def tolerance_left(tolerance: float, spent: float) -> float:
     return tolerance - spent if tolerance - spent > ROUNDING else 0.0
 
 
-def row_errors(old: Floats, new: Floats) -> Floats:
-    """Each row's total variation. Here and below, tables are [row, state]."""
-    errors: Floats = np.einsum("rk->r", np.abs(old - new)) / 2
-    return errors
-
-
 def broken_rows(old: Floats, new: Floats, tolerance: float) -> Bools:
-    """The rows that move too far, or change what is possible."""
+    """The rows that move too far, or change what is possible. Tables are [row, state]."""
     if tolerance == 0:
         return np.asarray((old != new).any(axis=1))
     changed = (old == 0) != (new == 0)

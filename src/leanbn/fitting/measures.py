@@ -58,6 +58,12 @@ def kl_distance(table: Floats, other: Floats) -> float:
     return max(float(kl_terms(table, other).sum()), 0.0)
 
 
-def worst_row(table: Floats, other: Floats) -> float:
+def row_errors(table: Floats, other: Floats) -> Floats:
+    """Each row's total variation."""
     gaps = np.abs(table - other).reshape(-1, table.shape[-1])
-    return float(np.einsum("rk->r", gaps).max(initial=0)) / 2
+    errors: Floats = np.einsum("rk->r", gaps) / 2
+    return errors
+
+
+def worst_row(table: Floats, other: Floats) -> float:
+    return float(row_errors(table, other).max(initial=0))

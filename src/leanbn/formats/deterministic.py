@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from leanbn.arrays import Ints
+from leanbn.arrays import Ints, indicators
 from leanbn.factor import axis_views
 from leanbn.formats.draft import Draft
 from leanbn.formats.limits import MAX_EXPANDED_CELLS
@@ -18,7 +18,7 @@ def function_model(draft: Draft, name: str, outcomes: Ints, at: int) -> LocalMod
     """A node's model, from its state for each combination of its parents' states."""
     used, labels = np.unique(outcomes, return_inverse=True)
     draft.imply(name, len(used) * len(draft.states[name]), at)
-    rows = 1.0 * (used[:, None] == np.arange(len(draft.states[name])))
+    rows = indicators(used, len(draft.states[name]))
     if outcomes.ndim == 0:
         return Table(rows[0])
     return diagram_of(labels.reshape(outcomes.shape), rows, range(outcomes.ndim))

@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Collection, Iterable
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from leanbn.inference.tracing import Trace
 
 Method = Literal["exact", "elimination", "junction-tree", "propagation"]
-METHODS = ("exact", "elimination", "junction-tree", "propagation")
+METHODS: tuple[str, ...] = get_args(Method)
 Targets = Iterable[str] | str | None
 
 

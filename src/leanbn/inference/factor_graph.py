@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from leanbn.arrays import Floats, Ints
+from leanbn.arrays import Floats, indicators
 from leanbn.factor import Factor, Factorisation, Lookup, MaxGate, Step, link_tables
 from leanbn.inference.program import SAFE_FLOOR
 from leanbn.models.protocol import LocalModel
@@ -189,13 +189,8 @@ def _values(step: Step, sizes: Sequence[int]) -> list[Floats]:
     if isinstance(step, Factor):
         return [step.values]
     if isinstance(step, Lookup):
-        return [_indicators(step.states, sizes[step.output])]
+        return [indicators(step.states, sizes[step.output])]
     if isinstance(step, MaxGate):
         links = map(link_tables, step.draws)
-        return [step.start, *links, _indicators(step.outcome, sizes[step.output])]
+        return [step.start, *links, indicators(step.outcome, sizes[step.output])]
     raise NotImplementedError("a softmax among other steps has no factors")
-
-
-def _indicators(states: Ints, size: int) -> Floats:
-    indicators: Floats = (states[..., None] == np.arange(size)).astype(np.float64)
-    return indicators

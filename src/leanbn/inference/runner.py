@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from leanbn.arrays import Codes, Floats, Ints
+from leanbn.arrays import Codes, Floats, Ints, joined_ranges
 from leanbn.factor import axis_views
 from leanbn.inference import program as p
 from leanbn.inference.factor_graph import FactorGraph
@@ -89,9 +89,7 @@ def _written(stage: Stage, out: Floats, *, observed: bool = True) -> Ints:
     if stage.goal != p.MARGINALS:
         return np.arange(out.size)
     rows = stage.targets if observed else stage.targets[stage.sizes[stage.targets[:, 0]] > 1]
-    starts, sizes = rows[:, 1], rows[:, 2]
-    places: Ints = np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
-    return places
+    return joined_ranges(starts=rows[:, 1], sizes=rows[:, 2])
 
 
 def _given_logs(stage: Stage, graph: FactorGraph, case: Case) -> tuple[Floats, float]:

@@ -57,7 +57,6 @@ class Stage:
         self.tree = tree = found.tree
         if found.nanoseconds > 2.0**MAX_WIDTH:
             self.bytes = BYTES_PER_CELL * float(tree.measures[:, CELLS].max())
-            self.cells = float(tree.measures[:, PRODUCTS].sum())
             return
         self.is_possible, self._steps, self._runs = True, 40 * len(tree.nodes), 0.0
         self._order, self._shapes, offsets = lay_out.sized(self._steps)(*tree, self.sizes)

@@ -96,7 +96,7 @@ class Expectation:
 
     def _network(self, models: Mapping[int, LocalModel]) -> Network:
         chosen = ((i, self.net.nodes[i]) for i in self.nodes)
-        own = [Node(n.name, n.states, n.parents, model=models.get(i, n.model)) for i, n in chosen]
+        own = [n.with_model(models.get(i, n.model)) for i, n in chosen]
         return Network([*own, *self._roots])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -84,7 +84,7 @@ class Learner:
                 advance(1)
         runs, best_run = self._run_em() if self.inferred else ([], 0)
         runs = [r._replace(history=tuple(likelihood + x for x in r.history)) for r in runs]
-        nodes = (replace(n, model=self.models.get(i, n.model)) for i, n in enumerate(net.nodes))
+        nodes = (n.with_model(self.models.get(i, n.model)) for i, n in enumerate(net.nodes))
         learned = net.with_nodes(nodes, provenance={})  # which spoke of the old numbers
         report = Report(
             cases=len(self.cases.codes),

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leanbn.arrays import Floats, Ints
+from leanbn.arrays import Floats, Ints, indicators
 from leanbn.errors import ModelError
 from leanbn.factor import Factor, Factorisation, Lookup, Step
 from leanbn.models import packing
@@ -81,7 +81,7 @@ class Diagram(LocalModel):
 
     def _rows_of(self, places: Ints) -> Floats:
         size = self.shape[-1]
-        certain: Floats = 1.0 * (places[..., None] == np.arange(size))
+        certain = indicators(places, size)
         if not len(self.leaves):
             return certain
         rows = self.leaves[np.maximum(places - size, 0)]

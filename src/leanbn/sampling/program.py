@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leanbn.arrays import Floats, Ints
+from leanbn.arrays import Floats, Ints, indicators
 from leanbn.factor import Factor, Factorisation, Lookup, MaxGate, Softmax, Step
 from leanbn.models.protocol import LocalModel
 from leanbn.network import Network
@@ -163,7 +163,7 @@ class _Builder:
         end = first + len(sources)
         row = [TABLE, output, node, first, end - sum(uncertain), end, 0, 0, 0, 0]
         if isinstance(step, Lookup) and (output == node or any(uncertain)):
-            step = Factor(step.inputs, step.output, 1.0 * (step.states[..., None] == range(size)))
+            step = Factor(step.inputs, step.output, indicators(step.states, size))
         terms = self._add_numbers(step, order, row)
         rows = 1
         for i, offset in zip(order, terms, strict=True):

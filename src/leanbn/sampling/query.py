@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leanbn.arrays import MISSING, Bools, Floats, Ints
+from leanbn.arrays import MISSING, Bools, Floats, Ints, joined_ranges
 from leanbn.errors import UsageError
 from leanbn.evidence import Evidence, read_evidence, read_targets, stated_findings
 from leanbn.network import Network
@@ -100,5 +100,4 @@ def read_query(
 
 def slots_of(flat: Flat, nodes: Iterable[int]) -> Ints:
     starts, sizes = flat.program.variables[list(nodes)][:, [SLOT, SIZE]].T
-    slots: Ints = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-    return slots
+    return joined_ranges(starts, sizes)
