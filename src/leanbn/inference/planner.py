@@ -13,6 +13,7 @@ import numpy as np
 from leanbn.arrays import Ints
 from leanbn.inference import program as p
 from leanbn.inference.plan import Plan
+from leanbn.inference.pruning import leader_of
 from leanbn.inference.question import Question
 from leanbn.inference.search import Searcher
 from leanbn.inference.stage import Stage
@@ -45,14 +46,11 @@ class Planner:
         """Whether two nodes are joined by more than one path, whatever the edges' directions."""
         leader = list(range(len(self.net)))
         for child, parents in enumerate(self.net.parent_indices):
-            for ends in ([child, parent] for parent in parents):
-                for i in range(2):
-                    while leader[ends[i]] != ends[i]:
-                        leader[ends[i]] = leader[leader[ends[i]]]
-                        ends[i] = leader[ends[i]]
-                if ends[0] == ends[1]:
+            for parent in parents:
+                own, other = leader_of(leader, child), leader_of(leader, parent)
+                if own == other:
                     return True
-                leader[ends[0]] = ends[1]
+                leader[own] = other
         return False
 
     def plan(self, question: Question, states: Mapping[int, int]) -> Plan:

@@ -56,7 +56,7 @@ def _drop_idle_parts(
         part[i] = -1
         for entry in range(factors[factor, FIRST_ENTRY], factors[factor, LAST_ENTRY]):
             if sizes[variables[entry]] > 1:
-                root = _leader_of(leader, variables[entry])
+                root = leader_of(leader, variables[entry])
                 if part[i] < 0:
                     part[i] = root
                 leader[root] = part[i]
@@ -66,7 +66,7 @@ def _drop_idle_parts(
     count = 0
     for i, factor in enumerate(chosen):
         if (
-            matters[_leader_of(leader, part[i])]
+            matters[leader_of(leader, part[i])]
             if part[i] >= 0
             else not factors[factor, IS_POSITIVE]
         ):
@@ -76,7 +76,8 @@ def _drop_idle_parts(
 
 
 @borrowing
-def _leader_of(leader: Ints, variable: int) -> int:
+def leader_of(leader: Ints | list[int], variable: int) -> int:
+    """The variable that stands for all those joined to this one."""
     while leader[variable] != variable:
         leader[variable] = leader[leader[variable]]
         variable = leader[variable]

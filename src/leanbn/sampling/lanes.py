@@ -86,7 +86,7 @@ def _mix(bits: Any) -> Any:
 
 @routine
 def uniform(seed: int, stream: Integer, counter: Any) -> Any:
-    """A number in [0, 1). From Python, `counter` may be an array."""
+    """A number in [0, 1)."""
     key = _mix(_mix(np.uint64(seed) + GAMMA) + np.uint64(stream) * GAMMA)
     return np.int64(_mix(key + np.uint64(counter) * GAMMA) >> np.uint64(11)) * 2.0**-53
 
